@@ -1,0 +1,1 @@
+"""The science: arrays and files in, typed results out."""

@@ -1,0 +1,48 @@
+"""What is known of an image before any pixel is read, and what a user may override."""
+
+from pydantic import BaseModel, ConfigDict, Field
+
+
+class Sizes(BaseModel):
+    """Length of each axis. RGB counts as channels."""
+
+    model_config = ConfigDict(frozen=True)
+
+    T: int
+    Z: int
+    C: int
+    Y: int
+    X: int
+
+    def __str__(self) -> str:
+        return ", ".join(f"{axis}={length}" for axis, length in self)
+
+
+class ImageInfo(BaseModel):
+    """What was read from a file. A calibration that the file does not state is null."""
+
+    model_config = ConfigDict(frozen=True)
+
+    format: str = Field(examples=["OME-TIFF"])
+    sizes: Sizes
+    dtype: str = Field(examples=["uint16"])
+    pixel_um: float | None = None
+    z_step_um: float | None = None
+    interval_s: float | None = None
+    channels: list[str] = Field(description="A name for each channel.")
+    assumptions: list[str] = Field([], description="Whatever the file left open, and how it was settled.")
+
+
+class ReadOptions(BaseModel):
+    """Overrides of what the file says."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    axes: str | None = Field(
+        None,
+        pattern=r"^[TZCYXStzcyxs]{2,6}$",
+        description="The file's axes in their stored order, such as TZYX.",
+    )
+    pixel_um: float | None = Field(None, gt=0, description="Width of a pixel, in µm.")
+    z_step_um: float | None = Field(None, gt=0, description="Distance between slices, in µm.")
+    interval_s: float | None = Field(None, gt=0, description="Time between frames, in seconds.")

@@ -1,0 +1,24 @@
+"""How an analysis tells its caller how far it has come."""
+
+from collections.abc import Callable, Iterable, Iterator, Sized
+from dataclasses import dataclass
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Progress:
+    """Calls `listener(stage, done, total)` as work proceeds."""
+
+    listener: Callable[[str, int, int], None] = lambda stage, done, total: None
+
+    def over(self, items: Iterable[T], stage: str, total: int | None = None) -> Iterator[T]:
+        """Yield `items`, counting each as done when the next is asked for."""
+        if total is None:
+            assert isinstance(items, Sized), "an iterator needs a total"
+            total = len(items)
+        self.listener(stage, 0, total)
+        for done, item in enumerate(items, 1):
+            yield item
+            self.listener(stage, done, total)

@@ -1,0 +1,39 @@
+"""What the figures of every report share."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+# Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
+BLUE, ORANGE, GREEN, VERMILION, SKY, PURPLE, YELLOW = PALETTE = (
+    "#0072B2",
+    "#E69F00",
+    "#009E73",
+    "#D55E00",
+    "#56B4E9",
+    "#CC79A7",
+    "#F0E442",
+)
+WIDTH = 9.0  # inches
+
+
+def panels(rows: int = 1, columns: int = 1, height: float = 3.2) -> tuple[Figure, list[Axes]]:
+    """A figure as wide as the page, and its panels in reading order."""
+    figure = Figure(figsize=(WIDTH, height), layout="constrained")
+    axes = list(figure.subplots(rows, columns, squeeze=False).flat)
+    for panel in axes:
+        panel.spines[["top", "right"]].set_visible(False)
+    return figure, axes
+
+
+def height_for(shape: tuple[int, ...], columns: int = 1) -> float:
+    """The height in inches at which a row of YX images fills the page's width, within reason."""
+    return float(np.clip(WIDTH / columns * shape[0] / shape[1] + 0.5, 1.8, 7.0))
+
+
+def show_plane(panel: Axes, plane: np.ndarray) -> None:
+    """A grey image whose contrast a few extreme pixels cannot spoil."""
+    finite = plane[np.isfinite(plane)]
+    low, high = np.percentile(finite, (0.5, 99.8)) if finite.size else (0, 1)
+    panel.imshow(plane, cmap="gray", vmin=low, vmax=high)
+    panel.set_axis_off()
