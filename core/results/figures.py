@@ -4,6 +4,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from core.images.preview import contrast_limits
+
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
 BLUE, ORANGE, GREEN, VERMILION, SKY, PURPLE, YELLOW = PALETTE = (
     "#0072B2",
@@ -32,8 +34,6 @@ def height_for(shape: tuple[int, ...], columns: int = 1) -> float:
 
 
 def show_plane(panel: Axes, plane: np.ndarray) -> None:
-    """A grey image whose contrast a few extreme pixels cannot spoil."""
-    finite = plane[np.isfinite(plane)]
-    low, high = np.percentile(finite, (0.5, 99.8)) if finite.size else (0, 1)
+    low, high = contrast_limits(plane)
     panel.imshow(plane, cmap="gray", vmin=low, vmax=high)
     panel.set_axis_off()

@@ -1,0 +1,83 @@
+"""Settles what each stored axis means, and shows a stack as a TZCYX image."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from core.errors import UnusableError
+from core.images.image import Image
+from core.images.info import ImageInfo, ReadOptions, Sizes
+from core.images.stack import Stack
+
+COLOURS = ["red", "green", "blue"]
+IGNORED = "-"  # An axis of length 1 that needs no meaning.
+
+
+def arrange(stack: Stack, options: ReadOptions) -> Image:
+    axes, assumptions = (_overridden(stack, options.axes.upper()), []) if options.axes else _inferred(stack)
+    length = dict.fromkeys("TZCS", 1) | dict(zip(axes, stack.shape, strict=True))
+    samples = length["S"] - (stack.alpha and length["S"] > 1)
+    sizes = Sizes(T=length["T"], Z=length["Z"], C=length["C"] * samples, Y=length["Y"], X=length["X"])
+    info = ImageInfo(
+        format=stack.format,
+        sizes=sizes,
+        dtype=stack.dtype.name,
+        pixel_um=options.pixel_um or stack.pixel_um,
+        z_step_um=options.z_step_um or (stack.z_step_um if sizes.Z > 1 else None),
+        interval_s=options.interval_s or (stack.interval_s if sizes.T > 1 else None),
+        channels=_channel_names(stack, sizes.C, samples),
+        assumptions=stack.assumptions + assumptions,
+    )
+    read = lru_cache(maxsize=4)(stack.read)  # The channels of a colour frame come from one block.
+
+    def plane(t: int, z: int, c: int) -> np.ndarray:
+        at = {"T": t, "Z": z, "C": c // samples, "S": c % samples, IGNORED: 0}
+        block = read(tuple(at[axis] for axis in axes[: stack.indexed]))
+        pixels = block[tuple(at.get(axis, slice(None)) for axis in axes[stack.indexed :])]
+        pixels = pixels.astype(pixels.dtype.newbyteorder("="), copy=False)
+        return pixels if axes.index("Y") < axes.index("X") else pixels.T
+
+    return Image(info, plane)
+
+
+def _long_axes(stack: Stack) -> list[int]:
+    return [i for i, axis in enumerate(stack.axes) if stack.shape[i] > 1 or axis in "YX"]
+
+
+def _overridden(stack: Stack, wanted: str) -> str:
+    long = _long_axes(stack)
+    named = dict(zip(long, wanted, strict=False))
+    axes = "".join(named.get(i, IGNORED) for i in range(len(stack.axes)))
+    in_block = set(axes[stack.indexed :])
+    if len(wanted) != len(long) or len(set(wanted)) != len(wanted) or not {"Y", "X"} <= in_block:
+        shape = " × ".join(str(stack.shape[i]) for i in long)
+        stored = "".join(stack.axes[i] for i in long)
+        raise UnusableError(
+            f"axes={wanted} does not fit the file, which holds {shape} as {stored}. "
+            f"Give {len(long)} different letters, and leave Y and X on the axes of a plane."
+        )
+    return axes
+
+
+def _inferred(stack: Stack) -> tuple[str, list[str]]:
+    long = _long_axes(stack)
+    axes = [axis if i in long else IGNORED for i, axis in enumerate(stack.axes)]
+    unnamed = [i for i in long if axes[i] not in "TZCYXS"]
+    if not unnamed:
+        return "".join(axes), []
+    if len(unnamed) > 1 or "T" in axes:
+        shape = " × ".join(str(stack.shape[i]) for i in long)
+        guess = "".join(axes[i] if i not in unnamed else "?" for i in long)
+        raise UnusableError(
+            f"The file holds {shape} but does not name all of its axes ({guess}). "
+            "Set axes to a letter of TZCYX for each."
+        )
+    axes[unnamed[0]] = "T"
+    count = stack.shape[unnamed[0]]
+    return "".join(axes), [f"The file does not say what its {count} planes are: taken as time. See axes."]
+
+
+def _channel_names(stack: Stack, count: int, samples: int) -> list[str]:
+    if len(stack.channels) == count:
+        return stack.channels
+    return COLOURS if count == samples == len(COLOURS) else [str(c) for c in range(count)]
