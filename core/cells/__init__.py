@@ -1,0 +1,1 @@
+"""Overlapping cells, after Solís-Lemus, Stramer, Slabaugh and Reyes-Aldasoro (MIUA 2017)."""

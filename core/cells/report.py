@@ -1,0 +1,202 @@
+"""The cells' part of report.html."""
+
+import math
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from core.analysis import Task
+from core.cells.analyse import Segmentation
+from core.cells.anglegram import anglegram, maximum_projection
+from core.cells.boundary import outlines
+from core.cells.examples import Examples
+from core.cells.frame import Frame, read_frame
+from core.cells.junctions import least_height
+from core.cells.measures import NO_CLUMP, Measures
+from core.cells.parameters import CellParameters, Channels
+from core.cells.patch import Patch
+from core.cells.splitters.split import Split
+from core.cells.statistics import CellStatistics
+from core.images.image import Image
+from core.results.figures import BLUE, ORANGE, SKY, VERMILION, YELLOW, height_for, panels
+from core.results.report import Picture, Report
+
+METHOD_NAMES = {
+    "voronoi": "the Voronoi partition of their nuclei",
+    "slicing": "junction slicing",
+    "edges": "edge following",
+    "som": "a self-organising map",
+}
+CONTRAST = (0.5, 99.9)  # Percentiles shown as black and as full colour.
+GAMMA = 0.7  # Lifts dim lamellae, so that an outline that misses one can be seen to.
+ANGLEGRAM_ROWS = 1500  # No more than the page has pixels for.
+MARGIN = 12  # px around a clump shown alone.
+MOST_LABELS = 60  # More ids than this would hide the cells.
+
+
+def draw_report(
+    task: Task[CellParameters], statistics: CellStatistics, measures: Measures, examples: Examples
+) -> Report:
+    channels = Channels(statistics.nuclei_channel, statistics.cells_channel)
+    pictures = [_overlays(task.image, channels, examples.frames)]
+    if examples.clump:
+        t, split = examples.clump
+        pictures.append(_anglegram(t, read_frame(task.image, t, channels), split))
+    if statistics.cells:
+        pictures.append(_distributions(measures, statistics.frames, task.image.info.pixel_um))
+    return Report("Cells", _headline(statistics), pictures, _methods(task, statistics))
+
+
+def _headline(statistics: CellStatistics) -> dict[str, str]:
+    headline = {
+        "Frames": f"{statistics.frames:,}",
+        "Cells per frame": f"{statistics.cells_per_frame:.1f}",
+        "Clumps": f"{statistics.clumps:,}",
+        "Unresolved clumps": f"{statistics.unresolved_clumps:,}",
+    }
+    if statistics.mean_area_um2 is not None:
+        headline["Mean cell area"] = f"{statistics.mean_area_um2:,.1f} µm²"
+    elif statistics.mean_area_px is not None:
+        headline["Mean cell area"] = f"{statistics.mean_area_px:,.0f} px"
+    return headline
+
+
+def _methods(task: Task[CellParameters], statistics: CellStatistics) -> str:
+    method = task.parameters.method
+    projection = "Z-stacks were projected by their maximum. " if task.image.info.sizes.Z > 1 else ""
+    detection = (
+        "Nuclei and foreground were taken from supplied masks."
+        if task.masks
+        else f"Nuclei (channel {statistics.nuclei_channel}) and cell bodies (channel {statistics.cells_channel}) "
+        "were each smoothed with a 5×5 Gaussian filter, thresholded by hysteresis between the levels of a "
+        "three-class Otsu, filled, and opened with a disk of radius 3 px."
+    )
+    fallback = (
+        f" Those with more than two nuclei, or without two junctions whose line parts the nuclei "
+        f"({statistics.unresolved_clumps} of {statistics.clumps}), were split by {METHOD_NAMES['voronoi']}."
+    )
+    return (
+        "Cells were segmented with vesigram, frame by frame, by the method of Solís-Lemus et al. (Segmentation "
+        f"of overlapping macrophages using anglegram analysis, MIUA 2017). {projection}{detection} A region with "
+        "two nuclei or more was a clump, and its junctions were the peaks of its anglegram's maximum projection. "
+        f"Clumps were split by {METHOD_NAMES[method]}.{'' if method == 'voronoi' else fallback}"
+    )
+
+
+def _overlays(image: Image, channels: Channels, frames: dict[int, Segmentation]) -> Picture:
+    columns = min(len(frames), 2)
+    rows = math.ceil(len(frames) / columns)
+    figure, axes = panels(rows, columns, rows * height_for((image.info.sizes.Y, image.info.sizes.X), columns))
+    for panel in axes:
+        panel.set_axis_off()
+    for panel, (t, found) in zip(axes, frames.items(), strict=False):
+        panel.imshow(_composite(read_frame(image, t, channels)))
+        panel.set_title(f"Frame {t}: cells {len(found.cells)}, clumps {len(found.splits)}", fontsize=9)
+        _draw_segmentation(panel, found)
+    caption = (
+        "Nuclei are magenta and cell bodies green. Outlines are white for a cell alone, blue and yellow in a "
+        "clump that was resolved, and orange in one that was not. Dotted outlines are not counted: regions "
+        "without a nucleus, and nuclei without a region. Diamonds are junctions, filled where the cut ran. "
+        "Numbers are the ids in cells.csv."
+    )
+    return Picture("Outlines and junctions", caption, figure)
+
+
+def _composite(frame: Frame) -> np.ndarray:
+    def stretched(plane: np.ndarray) -> np.ndarray:
+        low, high = np.percentile(plane, CONTRAST)
+        return ((plane - low) / (high - low or 1)).clip(0, 1)
+
+    nuclei, cells = stretched(frame.nuclei), stretched(frame.cells) ** GAMMA
+    return (255 * np.dstack([nuclei, cells, nuclei])).astype(np.uint8)
+
+
+def _draw_segmentation(panel: Axes, found: Segmentation) -> None:
+    panel.autoscale(False)
+    for patch in found.regions_without_nucleus + found.nuclei_without_cell:
+        _draw_outline(panel, patch, "lightgrey", ":")
+    for split in found.splits:
+        _draw_split(panel, split)
+    for cell in found.cells:
+        if cell.clump is None:
+            _draw_outline(panel, cell.body, "white")
+        if len(found.cells) <= MOST_LABELS:
+            y, x = cell.nucleus.centre
+            panel.text(x, y, str(cell.id), color="white", fontsize=6, ha="center", va="center", clip_on=True)
+
+
+def _draw_split(panel: Axes, split: Split, marker_size: float = 3) -> None:
+    for index, cell in enumerate(split.cells):
+        _draw_outline(panel, cell, (SKY, YELLOW)[index % 2] if split.resolved else ORANGE)
+    for junction in split.clump.junctions:
+        face = "white" if junction in split.used else "none"
+        panel.plot(junction.x, junction.y, "D", ms=marker_size, mfc=face, mec="white", mew=0.6)
+
+
+def _draw_outline(panel: Axes, patch: Patch, colour: str, style: str = "-") -> None:
+    for outline in outlines(patch.mask):
+        y, x = (np.vstack([outline, outline[:1]]) + patch.origin).T
+        panel.plot(x, y, color=colour, linestyle=style, linewidth=0.7)
+
+
+def _anglegram(t: int, frame: Frame, split: Split) -> Picture:
+    figure, (picture, matrix, profile) = panels(1, 3)
+    rows, columns = split.clump.patch.box
+    picture.imshow(_composite(frame))
+    _draw_split(picture, split, marker_size=6)
+    picture.plot(*split.clump.boundary[0, ::-1], ">", color=VERMILION)
+    picture.set_xlim(columns.start - MARGIN, columns.stop + MARGIN)
+    picture.set_ylim(rows.stop + MARGIN, rows.start - MARGIN)
+    picture.set_title(f"Frame {t}", fontsize=9)
+    picture.set_axis_off()
+    _draw_matrix(matrix, split.clump.boundary)
+    _draw_projection(profile, split)
+    caption = (
+        "Left: a clump, whose boundary runs clockwise from the arrowhead. Middle: the inner angle at each boundary "
+        "point, between the points a given separation before and after it; red is concave. Right: each point's "
+        "greatest angle, whose peaks above the dashed line are the junctions."
+    )
+    return Picture("A clump's anglegram", caption, figure)
+
+
+def _draw_matrix(panel: Axes, boundary: np.ndarray) -> None:
+    count = len(boundary)
+    angles = anglegram(boundary, np.arange(0, count, math.ceil(count / ANGLEGRAM_ROWS)))
+    if angles.size:
+        extent = (0, count, 0.5, angles.shape[1] + 0.5)
+        shown = panel.imshow(
+            angles.T, "RdBu_r", vmin=0, vmax=360, aspect="auto", origin="lower", extent=extent
+        )
+        panel.figure.colorbar(shown, ax=panel, ticks=range(0, 361, 90), format="%d°")
+    panel.set(xlabel="Boundary point", ylabel="Separation (points)")
+
+
+def _draw_projection(panel: Axes, split: Split) -> None:
+    projection = maximum_projection(split.clump.boundary)
+    panel.plot(projection, color=BLUE)
+    panel.axhline(least_height(projection), color="grey", linestyle="--")
+    for junction in split.clump.junctions:
+        face = VERMILION if junction in split.used else "none"
+        panel.plot(junction.index, junction.angle, "D", mfc=face, mec=VERMILION)
+    panel.set(xlabel="Boundary point", ylabel="Greatest inner angle (°)")
+
+
+def _distributions(measures: Measures, frames: int, pixel_um: float | None) -> Picture:
+    figure, (counts, areas) = panels(1, 2)
+    cells, clumped = measures.cells, measures.cells["clump"] != NO_CLUMP
+    for rows, colour, label in ((cells, BLUE, "All"), (cells[clumped], ORANGE, "In clumps")):
+        counts.plot(np.bincount(rows["frame"], minlength=frames), ".-", color=colour, label=label)
+    counts.set(xlabel="Frame", ylabel="Cells", ylim=(0, None))
+    area = cells["area_px"] * (pixel_um or 1) ** 2
+    areas.hist(
+        [area[~clumped], area[clumped]], 20, stacked=True, color=[SKY, ORANGE], label=["Alone", "In clumps"]
+    )
+    areas.set(xlabel=f"Area ({'µm²' if pixel_um else 'px'})", ylabel="Cells")
+    for axis in (counts.xaxis, counts.yaxis, areas.yaxis):
+        axis.set_major_locator(MaxNLocator(integer=True))
+    for panel in (counts, areas):
+        panel.legend(frameon=False)
+    return Picture(
+        "Counts and areas", "A jump in the count, or an outlying area, marks a frame to check.", figure
+    )

@@ -1,0 +1,25 @@
+"""The headline numbers of summary.json."""
+
+from pydantic import BaseModel, Field
+
+
+class CellStatistics(BaseModel):
+    """Counts are summed over frames. A mean is null without cells, and in µm² without a calibration."""
+
+    frames: int = Field(ge=1, description="Frames analysed.", examples=[11])
+    cells: int = Field(ge=0, description="Cells, each counted once in every frame.", examples=[120])
+    cells_per_frame: float = Field(ge=0, description="Mean number of cells in a frame.")
+    clumps: int = Field(ge=0, description="Regions that hold two nuclei or more.", examples=[14])
+    unresolved_clumps: int = Field(ge=0, description="Clumps that fell back to the Voronoi partition.")
+    cells_in_clumps: int = Field(ge=0, description="Cells that are part of a clump.")
+    junctions: int = Field(ge=0, description="Junctions on the boundaries of clumps.")
+    regions_without_nucleus: int = Field(ge=0, description="Foreground regions not counted as cells.")
+    nuclei_without_cell: int = Field(ge=0, description="Nuclei wholly outside the foreground.")
+    mean_area_px: float | None = Field(description="Mean area of a cell, shared part included, in pixels.")
+    mean_area_um2: float | None = Field(description="The same in µm².")
+    mean_shared_area_px: float | None = Field(
+        description="Mean area that a cell in a clump shares with others, in pixels."
+    )
+    mean_shared_area_um2: float | None = Field(description="The same in µm².")
+    nuclei_channel: int = Field(ge=0, description="Index of the channel read as nuclei.")
+    cells_channel: int = Field(ge=0, description="Index of the channel read as cell bodies.")

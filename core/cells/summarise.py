@@ -1,0 +1,58 @@
+"""From the rows of every frame to the statistics and warnings of summary.json."""
+
+import numpy as np
+
+from core.cells.measures import NO_CLUMP, Measures
+from core.cells.parameters import Channels
+from core.cells.statistics import CellStatistics
+from core.images.info import ImageInfo
+
+# Of a frame. The paper's cells cover under a tenth, so a clump this large is most likely background.
+FLOODED = 0.25
+
+
+def summarise(measures: Measures, info: ImageInfo, channels: Channels) -> CellStatistics:
+    cells, clumps = measures.cells, measures.clumps
+    clumped = cells[cells["clump"] != NO_CLUMP]
+    pixel_um2 = info.pixel_um and info.pixel_um**2
+    return CellStatistics(
+        frames=info.sizes.T,
+        cells=len(cells),
+        cells_per_frame=len(cells) / info.sizes.T,
+        clumps=len(clumps),
+        unresolved_clumps=int((~clumps["resolved"]).sum()),
+        cells_in_clumps=len(clumped),
+        junctions=len(measures.junctions),
+        regions_without_nucleus=measures.regions_without_nucleus,
+        nuclei_without_cell=measures.nuclei_without_cell,
+        mean_area_px=_mean(cells["area_px"], 1),
+        mean_area_um2=_mean(cells["area_px"], pixel_um2),
+        mean_shared_area_px=_mean(clumped["shared_area_px"], 1),
+        mean_shared_area_um2=_mean(clumped["shared_area_px"], pixel_um2),
+        nuclei_channel=channels.nuclei,
+        cells_channel=channels.cells,
+    )
+
+
+def warnings_about(statistics: CellStatistics, measures: Measures, info: ImageInfo) -> list[str]:
+    warnings = []
+    if info.sizes.Z > 1:
+        warnings.append(f"The {info.sizes.Z} slices of each frame were projected by their maximum.")
+    if not statistics.cells:
+        warnings.append("No cell was found. If there are some, check 'nuclei_channel' and 'cells_channel'.")
+    if statistics.unresolved_clumps:
+        warnings.append(
+            f"{statistics.unresolved_clumps} of {statistics.clumps} clumps have more than two nuclei, or no "
+            "two junctions whose line parts them. They were split by Voronoi and are marked unresolved."
+        )
+    large = measures.clumps["area_px"] > FLOODED * info.sizes.Y * info.sizes.X
+    if len(flooded := np.unique(measures.clumps["frame"][large])):
+        warnings.append(
+            f"One clump covers over {FLOODED:.0%} of the image in {len(flooded)} of {info.sizes.T} frames, "
+            f"first in frame {flooded[0]}. Check that background was not taken for cells."
+        )
+    return warnings
+
+
+def _mean(values: np.ndarray, scale: float | None) -> float | None:
+    return float(values.mean() * scale) if len(values) and scale else None
