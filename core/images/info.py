@@ -2,6 +2,8 @@
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from core.errors import UnusableError
+
 
 class Sizes(BaseModel):
     """Length of each axis. RGB counts as channels."""
@@ -31,6 +33,19 @@ class ImageInfo(BaseModel):
     interval_s: float | None = None
     channels: list[str] = Field(description="A name for each channel.")
     assumptions: list[str] = Field([], description="Whatever the file left open, and how it was settled.")
+
+    def channel_index(self, channel: int | str) -> int:
+        """The channel that a user means by an index from 0, or by a name in any case."""
+        known = {name.casefold(): c for c, name in reversed(list(enumerate(self.channels)))}
+        known |= {str(c): c for c in range(self.sizes.C)}
+        if str(channel).casefold() not in known:
+            raise UnusableError(
+                f"There is no channel {channel!r}. The channels are: {self.channel_choices()}."
+            )
+        return known[str(channel).casefold()]
+
+    def channel_choices(self) -> str:
+        return ", ".join(name if name == str(c) else f"{c} ({name})" for c, name in enumerate(self.channels))
 
 
 class ReadOptions(BaseModel):

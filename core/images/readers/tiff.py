@@ -34,7 +34,7 @@ def _check_whole(tiff: tifffile.TiffFile, path: Path) -> None:
     if not tiff.pages:
         raise _truncated(path)
     handle, layout = tiff.filehandle, tiff.tiff
-    handle.seek(tiff.pages.next_page_offset)
+    handle.seek(tiff.pages.next_page_offset or 0)
     if handle.read(layout.offsetsize) != bytes(layout.offsetsize):  # The last page points to no other.
         raise _truncated(path)
     promised = (tiff.imagej_metadata or {}).get("images", 1)
@@ -66,7 +66,7 @@ def _block_reader(series: tifffile.TiffPageSeries, path: Path) -> Callable[[int]
     assert start is not None
     if start + series.nbytes > handle.size:
         raise _truncated(path)
-    dtype = series.dtype.newbyteorder(page.parent.byteorder)  # type: ignore[arg-type]
+    dtype = series.dtype.newbyteorder(page.parent.byteorder)
 
     def read(number: int) -> np.ndarray:
         with handle.lock:

@@ -1,0 +1,24 @@
+"""Work on every core. Kernels release the GIL, so plain threads do, and they survive a fork."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+import numba
+
+A = TypeVar("A")
+B = TypeVar("B")
+
+
+def in_parallel(function: Callable[[A], B], items: Iterable[A]) -> Iterator[B]:
+    """`map` on NUMBA_NUM_THREADS threads. It keeps the order, and holds few results at a time."""
+    threads = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+    pending: deque[Future[B]] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > threads + 1:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()

@@ -1,0 +1,44 @@
+"""The part of the input that is analysed: one channel, within a region."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from core.errors import UnusableError
+from core.images.image import Image
+from core.images.info import ImageInfo
+from core.vesicles.parameters import VesicleParameters, vesicle_channel
+from core.vesicles.sites import SiteGrid
+
+
+@dataclass(frozen=True)
+class Movie:
+    """`frame(t)` reads a ZYX volume. `region` is the user's ZYX mask, if one was given."""
+
+    info: ImageInfo
+    frame: Callable[[int], np.ndarray]
+    grid: SiteGrid
+    region: np.ndarray | None
+
+    @classmethod
+    def of(cls, image: Image, masks: Image | None, parameters: VesicleParameters) -> "Movie":
+        channel, sizes = vesicle_channel(image.info, parameters), image.info.sizes
+        grid = SiteGrid.over((sizes.Z, sizes.Y, sizes.X), (parameters.site,) * 3)
+        region = None if masks is None else np.broadcast_to(_region(masks), grid.volume)
+        return cls(image.info, lambda t: image.volume(t, channel), grid, region)
+
+    def __len__(self) -> int:
+        return self.info.sizes.T
+
+    def analysed_sites(self) -> np.ndarray:
+        return np.ones(self.grid.count, bool) if self.region is None else self.grid.touching(self.region)
+
+
+def _region(masks: Image) -> np.ndarray:
+    """A mask's planes are its slices, whatever the file calls them."""
+    sizes = masks.info.sizes
+    region = np.nan_to_num([masks.plane(*at) for at in np.ndindex(sizes.T, sizes.Z, sizes.C)]) != 0
+    if not region.any():
+        raise UnusableError("The masks are zero everywhere. Mark the region to analyse with any other value.")
+    return region

@@ -1,0 +1,41 @@
+"""The table of passages, as a structured array."""
+
+import numpy as np
+
+# A passage is a run of this many frames or more, with a vesicle's centre this many voxels from a site or less.
+SHORTEST_PASSAGE, MARGIN = 2, 1.0
+
+PASSAGE = np.dtype([("site", np.int64), ("start", np.int32), ("stop", np.int32), ("amplitude", np.float32)])
+
+
+def passages_of(hills: np.ndarray, sites: np.ndarray, first_frame: int, heights: np.ndarray) -> np.ndarray:
+    """Rows of (row, start, stop) in one window as passages. The amplitude is the most of `heights[row, t]`."""
+    rows, starts, stops = hills.T
+    passages = np.zeros(len(hills), PASSAGE)
+    passages["site"], passages["start"], passages["stop"] = (
+        sites[rows],
+        first_frame + starts,
+        first_frame + stops,
+    )
+    frames = np.arange(heights.shape[1])
+    during = (starts[:, None] <= frames) & (frames < stops[:, None])
+    passages["amplitude"] = heights[rows].max(axis=1, where=during, initial=-np.inf)
+    return passages
+
+
+def join_across_windows(pieces: list[np.ndarray]) -> np.ndarray:
+    """One table in order of site and time, in which a passage that crosses a window's edge is one row."""
+    passages = np.concatenate([np.zeros(0, PASSAGE), *pieces])
+    passages = passages[np.lexsort((passages["start"], passages["site"]))]
+    if not len(passages):
+        return passages
+    continues = (np.diff(passages["site"]) == 0) & (passages["start"][1:] <= passages["stop"][:-1])
+    firsts = np.flatnonzero(np.r_[True, ~continues])
+    joined = passages[firsts]
+    for name in ("stop", "amplitude"):
+        joined[name] = np.maximum.reduceat(passages[name], firsts)
+    return joined
+
+
+def sojourns(passages: np.ndarray) -> np.ndarray:
+    return passages["stop"] - passages["start"]

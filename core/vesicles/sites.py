@@ -1,0 +1,89 @@
+"""How a movie is divided: into sites in space, and into windows in time."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+Triple = tuple[int, int, int]
+
+
+@dataclass(frozen=True)
+class Packets:
+    """Sites of one shape. `signals[t, i, k]` is voxel i of the site `sites[k]` in frame t."""
+
+    sites: np.ndarray
+    signals: np.ndarray
+
+    @classmethod
+    def joined(cls, several: list["Packets"]) -> "Packets":
+        return cls(
+            np.concatenate([p.sites for p in several]), np.concatenate([p.signals for p in several], 2)
+        )
+
+
+@dataclass(frozen=True)
+class SiteGrid:
+    """Sites tile a ZYX volume from its origin; those at the far edges are smaller. They count in C order."""
+
+    volume: Triple
+    site: Triple
+
+    @classmethod
+    def over(cls, volume: Triple, site: Triple) -> "SiteGrid":
+        z, y, x = map(min, volume, site)
+        return cls(volume, (z, y, x))
+
+    @property
+    def shape(self) -> Triple:
+        z, y, x = (math.ceil(length / side) for length, side in zip(self.volume, self.site, strict=True))
+        return z, y, x
+
+    @property
+    def count(self) -> int:
+        return math.prod(self.shape)
+
+    def voxels_of(self, site: int) -> tuple[slice, ...]:
+        at = np.unravel_index(site, self.shape)
+        return tuple(slice(i * side, (i + 1) * side) for i, side in zip(at, self.site, strict=True))
+
+    def centres(self, sites: np.ndarray) -> np.ndarray:
+        """Rows of (z, y, x) in voxels."""
+        first = np.stack(np.unravel_index(sites, self.shape), axis=-1) * self.site
+        return (first + np.minimum(first + self.site, self.volume) - 1) / 2
+
+    def painted(self, values: np.ndarray) -> np.ndarray:
+        """A volume in which each voxel has the value of its site."""
+        volume = values.reshape(self.shape)
+        for axis in (2, 1, 0):
+            volume = np.repeat(volume, self.site[axis], axis)
+        return volume[tuple(map(slice, self.volume))]
+
+    def touching(self, region: np.ndarray) -> np.ndarray:
+        """For each site, whether it holds a voxel of the ZYX mask `region`."""
+        for axis, side in enumerate(self.site):
+            region = np.logical_or.reduceat(region, np.arange(0, self.volume[axis], side), axis)
+        return region.ravel()
+
+    def rows(self) -> list[tuple[int, int]]:
+        """The (z, y) of each row of sites along x."""
+        return list(np.ndindex(*self.shape[:2]))
+
+    def packets(self, frames: np.ndarray, row: tuple[int, int]) -> Iterator[Packets]:
+        """The signals of one row of sites in TZYX `frames`: the whole sites, then any that is left over."""
+        first = int(np.ravel_multi_index((*row, 0), self.shape))
+        band, side = frames[:, *self.voxels_of(first)[:2]], self.site[2]
+        whole = self.volume[2] // side
+        for start, count, width in ((0, whole, side), (whole, 1, self.volume[2] % side)):
+            if width:
+                voxels = band[..., start * side : start * side + count * width]
+                signals = voxels.reshape(len(frames), -1, count, width).swapaxes(2, 3).astype(np.float32)
+                yield Packets(first + start + np.arange(count), signals.reshape(len(frames), -1, count))
+
+
+def windows(frames: int, longest: int) -> list[range]:
+    """The fewest windows of at most `longest` frames, of even lengths so that none is a short remnant."""
+    edges = np.linspace(0, frames, math.ceil(frames / longest) + 1).round().astype(int)
+    return [range(start, stop) for start, stop in itertools.pairwise(edges)]

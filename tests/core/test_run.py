@@ -1,0 +1,84 @@
+import csv
+import hashlib
+import io
+import json
+import zipfile
+
+import numpy as np
+import pytest
+import tifffile
+
+from core.errors import UnusableError
+from core.run import Request, run
+from core.vesicles.demo import example
+
+
+@pytest.fixture(scope="module")
+def movie(tmp_path_factory):
+    path = tmp_path_factory.mktemp("movie") / "movie.tif"
+    example(path)
+    return path
+
+
+@pytest.fixture(scope="module")
+def result(movie):
+    run(Request(analysis="vesicles", files=[movie], labels={"note": "<script>"}), movie.parent / "out")
+    return movie.parent / "out"
+
+
+def rows(path):
+    return list(csv.DictReader(path.read_text(encoding="utf-8").splitlines()))
+
+
+def test_summary_names_its_input_and_agrees_with_the_tables(movie, result):
+    summary = json.loads((result / "summary.json").read_text(encoding="utf-8"))
+    assert summary["input"]["checksum"] == hashlib.sha256(movie.read_bytes()).hexdigest()
+    assert summary["statistics"]["passages"] == len(rows(result / "passages.csv")) > 0
+    assert summary["statistics"]["passages"] == sum(
+        int(row["passages"]) for row in rows(result / "sites.csv")
+    )
+
+
+def test_passage_masks_lie_over_the_sites_of_the_table(movie, result):
+    expected = np.zeros(tifffile.imread(movie).shape, bool)
+    for row in rows(result / "passages.csv"):
+        site = (slice(3 * int(row[key]), 3 * int(row[key]) + 3) for key in ("site_z", "site_y", "site_x"))
+        expected[int(row["start"]) : int(row["stop"]), *site] = True
+    with zipfile.ZipFile(result / "masks.zip") as archive:
+        assert np.array_equal(tifffile.imread(io.BytesIO(archive.read("passages.ome.tif"))), expected)
+
+
+def test_labels_stay_text_in_the_report(result):
+    page = (result / "report.html").read_text(encoding="utf-8")
+    assert "&lt;script&gt;" in page
+    assert "<script>" not in page
+
+
+def test_a_result_is_never_overwritten(movie, result):
+    with pytest.raises(UnusableError, match="not an empty folder"):
+        run(Request(analysis="vesicles", files=[movie]), result)
+
+
+def test_a_mask_limits_the_region(movie, tmp_path):
+    region = np.zeros(tifffile.imread(movie).shape[-2:], np.uint8)
+    region[:48] = 255
+    tifffile.imwrite(tmp_path / "region.tif", region)
+    run(
+        Request(analysis="vesicles", files=[movie], masks=[tmp_path / "region.tif"], report=False),
+        tmp_path / "out",
+    )
+    assert 8 < max(int(row["site_y"]) for row in rows(tmp_path / "out" / "passages.csv")) < 16
+
+
+@pytest.mark.parametrize(
+    ("parameters", "cause"),
+    [
+        ({"windw": 30}, "Unknown parameter 'windw'"),
+        ({"alpha": 2}, "'alpha' cannot be 2"),
+        ({"channel": 1}, "no channel"),
+    ],
+)
+def test_bad_parameters_are_named_and_leave_nothing(movie, tmp_path, parameters, cause):
+    with pytest.raises(UnusableError, match=cause):
+        run(Request(analysis="vesicles", files=[movie], parameters=parameters), tmp_path / "out")
+    assert not list(tmp_path.iterdir())

@@ -1,0 +1,71 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from core.images.image import Image
+from core.progress import Progress
+from core.vesicles import activity, hills, paper
+from core.vesicles.movie import Movie
+from core.vesicles.noise import signal_noise, site_noise
+from core.vesicles.parameters import VesicleParameters
+from core.vesicles.simulate import Scene, simulate
+from core.vesicles.truth import score
+
+
+def analysed(pixels, **settings):
+    parameters = VesicleParameters(preset="paper", **settings)
+    return paper.analyse(Movie.of(Image.of(pixels[:, :, None]), None, parameters), parameters, Progress())
+
+
+@pytest.mark.parametrize(("voxels", "votes"), [(27, 6), (9, 4)])
+def test_noise_of_known_sigma_is_active_at_the_binomial_rate(voxels, votes):
+    sites = 60_000
+    noise = np.random.default_rng(0).standard_normal((20, voxels, sites), np.float32)
+    expected = sites * stats.binom.sf(votes - 1, voxels, 0.05)
+    assert activity.active(noise, np.ones((voxels, sites)), 0.05).sum() == pytest.approx(
+        expected, abs=3 * expected**0.5
+    )
+
+
+def test_noise_estimate_ignores_passages():
+    signals = np.random.default_rng(0).normal(100, 5, (60, 27, 200))
+    signals[20:30] += 80
+    assert site_noise(signal_noise(signals)).mean() == pytest.approx(5, rel=0.06)
+
+
+@pytest.mark.parametrize(
+    ("f", "expected"),
+    [
+        ([0, 0, 9, 9, 0, 0], [(2, 4)]),
+        ([0, 9, 8.5, 9, 0], [(1, 4)]),
+        ([0, 9, 4, 9, 0], [(1, 2), (3, 4)]),
+        ([9, 9, 0, 0, 7], [(0, 2), (4, 5)]),
+        ([0, 1.5, 9, 1.5, 0], [(2, 3)]),
+        ([5, 5.5, 5, 5.5], []),
+    ],
+)
+def test_watershed_finds_the_hills_that_stand_out(f, expected):
+    found = hills.watershed(np.array([f], np.float32), np.ones(1))
+    assert [(start, stop) for _, start, stop in found] == expected
+
+
+@pytest.mark.parametrize("threshold", [None, 150])
+def test_passage_across_a_window_edge_in_a_leftover_site_is_one_passage(threshold):
+    pixels = np.random.default_rng(0).normal(100, 2, (120, 4, 8, 8))
+    pixels[55:66, 3:, 6:, 6:] += 100
+    traffic = analysed(pixels, threshold=threshold)
+    bright = traffic.passages[traffic.passages["amplitude"] > 50]
+    assert bright[["site", "start", "stop"]].tolist() == [(traffic.movie.grid.count - 1, 55, 66)]
+
+
+@pytest.mark.parametrize("slices", [1, 6])
+def test_bright_vesicles_are_found_where_they_pass(slices):
+    pixels, spots = simulate(Scene(volume=(slices, 60, 60), vesicles=4, snr=8))
+    traffic = analysed(pixels)
+    assert score(traffic.passages, spots, traffic.movie.grid).f1 > 0.85
+
+
+def test_bleaching_earns_a_warning():
+    assert analysed(
+        simulate(Scene(volume=(3, 30, 30), vesicles=0, background=400, bleaching=0.3))[0]
+    ).warnings
