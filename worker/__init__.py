@@ -1,0 +1,1 @@
+"""Jobs: their table and states, storage, the Celery task and the reaper."""

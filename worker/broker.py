@@ -1,0 +1,51 @@
+"""The Celery app. A message is only a doorbell: it holds a job's id, and may be lost or repeated."""
+
+from celery import Celery
+from kombu.transport.sqlalchemy import Transport
+from sqlalchemy import text
+
+from worker.database import connect
+
+TASK = "vesigram.attempt"
+QUEUE = "vesigram"
+SQL_SCHEME = "sqla+"
+POLL_S = 0.05  # kombu's default of 1 s would be most of a small job's time.
+
+
+class Broker:
+    def __init__(self, url: str) -> None:
+        self.celery = Celery("vesigram", set_as_current=False)
+        self.celery.conf.update(
+            # Not broker_url, which a CELERY_BROKER_URL meant for another program would override.
+            broker_read_url=url,
+            broker_write_url=url,
+            task_default_queue=QUEUE,
+            task_ignore_result=True,
+            worker_prefetch_multiplier=1,
+        )
+        self._tables = connect(url.removeprefix(SQL_SCHEME)) if url.startswith(SQL_SCHEME) else None
+        if self._tables:
+            self._tables.connect().close()  # Puts SQLite in WAL mode, which lasts.
+            Transport.polling_interval = POLL_S  # As a transport option it would reach create_engine.
+            # On a polled transport, a worker at its prefetch limit stalls for 2 s between jobs.
+            self.celery.conf.update(worker_prefetch_multiplier=0, worker_enable_remote_control=False)
+
+    def ring(self, job_id: str) -> None:
+        self.celery.send_task(TASK, args=[job_id])
+
+    def ping(self) -> None:
+        """Reach the queue, and create it if it is new."""
+        with self.celery.connection_for_write() as connection:
+            connection.ensure_connection(max_retries=0)
+            self.celery.amqp.queues[QUEUE](connection.default_channel).declare()
+
+    def forget_consumed(self) -> None:
+        """kombu's SQL transport hides a consumed message and never deletes it."""
+        if self._tables:
+            with self._tables.begin() as connection:
+                connection.execute(text("DELETE FROM kombu_message WHERE NOT visible"))
+
+    def close(self) -> None:
+        self.celery.close()
+        if self._tables:
+            self._tables.dispose()

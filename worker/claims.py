@@ -1,0 +1,69 @@
+"""A worker's hold on a job. Each step is one conditional UPDATE, so the database settles every race."""
+
+import time
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import ColumnElement, update
+
+from worker.service import Service
+from worker.tables import Job, State
+
+
+@dataclass(frozen=True)
+class Claim:
+    """One attempt at `job`. A method changes nothing, and returns False, once the attempt is not held."""
+
+    service: Service
+    job: Job
+
+    def renew(self, progress: dict[str, Any] | None) -> bool:
+        return self._set(lease_until=time.time() + self.service.settings.lease_s, progress=progress)
+
+    def publish(self, files: list[str], progress: dict[str, Any] | None = None) -> bool:
+        return self._set(state=State.SUCCEEDED, files=files, progress=progress, finished_at=time.time())
+
+    def fail(self, code: str, detail: str) -> bool:
+        return self._set(**_failed(code, detail))
+
+    def release(self) -> bool:
+        """Give the job back through no fault of its own."""
+        return self._set(**_queued())
+
+    def lose(self, cause: str, *conditions: ColumnElement[bool]) -> bool:
+        """Count the attempt as lost. The job is queued again, unless that was its last."""
+        losses = self.job.losses + 1
+        if losses < self.service.settings.max_attempts:
+            return self._set(*conditions, losses=losses, **_queued())
+        detail = f"Gave up after {losses} attempts. In the last, {cause}."
+        return self._set(*conditions, losses=losses, **_failed("crashed", detail))
+
+    def _set(self, *conditions: ColumnElement[bool], **values: Any) -> bool:
+        held = (Job.id == self.job.id, Job.attempt == self.job.attempt, Job.state == State.RUNNING)
+        statement = update(Job).where(*held, *conditions).values(values).returning(Job.id)
+        with self.service.sessions.begin() as session:
+            return session.scalar(statement) is not None
+
+
+def claim(service: Service, job_id: str) -> Claim | None:
+    """Take a queued job. Of any number of callers, one gets it."""
+    now = time.time()
+    statement = (
+        update(Job)
+        .where(Job.id == job_id, Job.state == State.QUEUED)
+        .values(state=State.RUNNING, attempt=Job.attempt + 1)
+        .values(started_at=now, lease_until=now + service.settings.lease_s)
+        .returning(Job)
+    )
+    with service.sessions.begin() as session:
+        job = session.scalar(statement)
+    return Claim(service, job) if job else None
+
+
+def _queued() -> dict[str, Any]:
+    """As if never rung for, so that the reaper rings in its next round."""
+    return {"state": State.QUEUED, "progress": None, "started_at": None, "rung_at": 0}
+
+
+def _failed(code: str, detail: str) -> dict[str, Any]:
+    return {"state": State.FAILED, "error": {"code": code, "detail": detail}, "finished_at": time.time()}

@@ -1,0 +1,64 @@
+"""The worker that `vesigram serve` brings with it: a process that lives as long as its parent."""
+
+import logging
+import os
+import signal
+import subprocess
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from worker.processes import spawn
+from worker.service import open_service
+from worker.settings import Settings
+from worker.work import work
+
+WATCH_S = 1.0  # A worker that dies as it starts is restarted no faster than this.
+GRACE_S = 10.0  # Ample for handing back a job, which takes one heartbeat.
+
+log = logging.getLogger(__name__)
+
+
+@contextmanager
+def embedded_worker(settings: Settings) -> Iterator[None]:
+    """Keep a worker running, and start another if it dies."""
+    over = threading.Event()
+    keeper = threading.Thread(target=_keep_running, args=[settings, over], daemon=True)
+    keeper.start()
+    try:
+        yield
+    finally:
+        over.set()
+        keeper.join()
+
+
+def _keep_running(settings: Settings, over: threading.Event) -> None:
+    while not over.is_set():
+        process = spawn("worker.embedded", settings.environment())
+        while not over.wait(WATCH_S):
+            if process.poll() is not None:
+                log.error("The worker ended with status %d. Starting another.", process.returncode)
+                break
+        with suppress(subprocess.TimeoutExpired):
+            process.communicate(timeout=GRACE_S)  # Closes its stdin, which asks it to stop.
+        process.kill()
+        process.wait()
+
+
+def main() -> None:
+    logging.basicConfig(format="%(levelname)s: %(message)s")
+    stopping = threading.Event()
+    signal.signal(signal.SIGTERM, lambda *_: stopping.set())
+    threading.Thread(target=_stop_with_parent, args=[stopping], daemon=True).start()
+    with open_service(Settings()) as service:
+        work(service, stopping)
+    os._exit(0)  # Python would wait for Celery's threads, which may hold messages for no one.
+
+
+def _stop_with_parent(stopping: threading.Event) -> None:
+    os.read(0, 1)
+    stopping.set()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,88 @@
+"""The tables. Times are seconds since the epoch. A change here needs a migration."""
+
+import time
+import uuid
+from enum import StrEnum
+from typing import Any, ClassVar
+
+from sqlalchemy import JSON, Double, ForeignKey, Index
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
+
+
+class State(StrEnum):
+    QUEUED = "queued"
+    RUNNING = "running"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+UNFINISHED = (State.QUEUED, State.RUNNING)
+
+
+def new_id() -> str:
+    return uuid.uuid4().hex
+
+
+class Base(DeclarativeBase):
+    type_annotation_map: ClassVar = {dict[str, Any]: JSON(none_as_null=True), list[str]: JSON, float: Double}
+
+
+class Record(Base):
+    """`id` is public and cannot be guessed; `number` gives the order of arrival."""
+
+    __abstract__ = True
+
+    number: Mapped[int] = mapped_column(primary_key=True)
+    id: Mapped[str] = mapped_column(unique=True, default=new_id)
+    created_at: Mapped[float] = mapped_column(default=time.time)
+
+
+class Dataset(Record):
+    """The files of one image."""
+
+    __tablename__ = "datasets"
+
+    files: Mapped[list[str]]
+    checksum: Mapped[str]
+    options: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    """Overrides of what the files say. They hold for every job that does not set its own."""
+    info: Mapped[dict[str, Any]]
+    attached: Mapped[bool] = mapped_column(default=False)
+    """Came with a job, and so goes with the last job that uses it."""
+
+
+class Job(Record):
+    __tablename__ = "jobs"
+    __table_args__ = (Index("ix_jobs_state", "state", "number"),)
+
+    analysis: Mapped[str]
+    dataset_id: Mapped[str] = mapped_column(index=True)
+    masks_dataset_id: Mapped[str | None] = mapped_column(index=True)
+    parameters: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    labels: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    report: Mapped[bool] = mapped_column(default=True)
+
+    state: Mapped[str] = mapped_column(default=State.QUEUED)
+    attempt: Mapped[int] = mapped_column(default=0)
+    """Rises with every claim, so that a worker which lost the job cannot write to it."""
+    losses: Mapped[int] = mapped_column(default=0)
+    """Attempts that ended in a crash or a lapsed lease. A clean shutdown is not one."""
+    lease_until: Mapped[float | None]
+    rung_at: Mapped[float] = mapped_column(default=time.time)
+    progress: Mapped[dict[str, Any] | None]
+    error: Mapped[dict[str, Any] | None]
+    files: Mapped[list[str]] = mapped_column(default=list)
+    started_at: Mapped[float | None]
+    finished_at: Mapped[float | None]
+
+
+class Label(Base):
+    """An index of `Job.labels` that every database can search."""
+
+    __tablename__ = "labels"
+    __table_args__ = (Index("ix_labels_key", "key", "value"),)
+
+    job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True)
+    key: Mapped[str] = mapped_column(primary_key=True)
+    value: Mapped[str]
