@@ -1,0 +1,1 @@
+"""The HTTP API. `factory.create_app` is the door."""

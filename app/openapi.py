@@ -1,0 +1,62 @@
+"""The parts of the OpenAPI document that FastAPI cannot infer."""
+
+import operator
+from functools import reduce
+from typing import Any
+
+from fastapi import FastAPI
+from pydantic import BaseModel, create_model
+
+from app.problems import MEDIA_TYPE, Problem
+from core.analyses import ANALYSES
+from core.analysis import Analysis
+from core.images.info import ReadOptions
+from core.results.summary import Summary
+
+BINARY = {"type": "string", "format": "binary"}
+
+
+def reference(model: type[BaseModel]) -> dict[str, Any]:
+    return {"$ref": f"#/components/schemas/{model.__name__}"}
+
+
+def _summary(analysis: Analysis) -> type[BaseModel]:
+    base = Summary[analysis.parameters, analysis.statistics]  # type: ignore[name-defined]
+    return create_model(f"{analysis.name.title()}Summary", __base__=base, __doc__=analysis.description)
+
+
+ANY_SUMMARY = reduce(operator.or_, map(_summary, ANALYSES.values()))
+PROBLEMS: dict[int | str, dict[str, Any]] = {
+    status: {"description": description, "content": {MEDIA_TYPE: {"schema": reference(Problem)}}}
+    for status, description in (("4XX", "The request was refused."), ("5XX", "The service is in trouble."))
+}
+
+
+def files(description: str) -> dict[str, Any]:
+    return {"type": "array", "items": BINARY, "description": description}
+
+
+def multipart(**fields: dict[str, Any]) -> dict[str, Any]:
+    """The `openapi_extra` of a route that streams `file` and `fields` itself."""
+    properties = {"file": files("The image. Repeat it for frames, which are ordered by name."), **fields}
+    schema = {"type": "object", "properties": properties, "required": ["file"], "additionalProperties": False}
+    as_json = {
+        name: {"contentType": "application/json"} for name in ("parameters", "labels") if name in fields
+    }
+    content = {"multipart/form-data": {"schema": schema, "encoding": as_json}}
+    return {"requestBody": {"required": True, "content": content}}
+
+
+def complete_document(app: FastAPI) -> None:
+    """Add the schemas that only hand-written references name."""
+    inferred = app.openapi
+
+    def document() -> dict[str, Any]:
+        whole = inferred()
+        schemas = whole["components"]["schemas"]
+        schemas |= {model.__name__: model.model_json_schema() for model in (Problem, ReadOptions)}
+        choices = [reference(analysis.parameters) for analysis in ANALYSES.values()]
+        schemas["NewJob"]["properties"]["parameters"]["anyOf"] = choices
+        return whole
+
+    app.openapi = document  # type: ignore[method-assign]

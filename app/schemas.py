@@ -1,0 +1,134 @@
+"""The JSON that the API takes and gives."""
+
+from datetime import datetime
+from typing import Annotated, Any, Generic, Literal, Self, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+
+from core.analyses import ANALYSES
+from core.results.summary import Input
+from worker import tables
+from worker.tables import State
+
+T = TypeVar("T")
+
+Id = Annotated[str, Field(max_length=64, examples=["6f1c0b5e8a7d4c39b2e4f0a1d3c5e7f9"])]
+LabelKey = Annotated[str, StringConstraints(pattern=r"^[^=\x00]+$", max_length=100)]
+LabelValue = Annotated[str, StringConstraints(pattern=r"^[^\x00]*$", max_length=500)]
+Labels = Annotated[dict[LabelKey, LabelValue], Field(examples=[{"condition": "control", "replicate": "1"}])]
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class DatasetOptions(Strict):
+    parameters: dict[str, Any] = Field({}, examples=[{"pixel_um": 0.16}])
+
+
+class JobOptions(DatasetOptions):
+    labels: Labels = {}
+    report: bool = Field(True, description="Whether to draw report.html.")
+
+
+class NewJob(JobOptions):
+    """An analysis of a dataset that is already uploaded."""
+
+    analysis: str = Field(json_schema_extra={"enum": [*ANALYSES]})
+    dataset_id: Id
+    masks_dataset_id: Id | None = None
+
+
+class PageQuery(Strict):
+    limit: int = Field(50, ge=1, le=500)
+    cursor: int | None = Field(None, ge=0, lt=2**31, description="As in the previous page's `next`.")
+
+
+class JobQuery(PageQuery):
+    state: State | None = None
+    label: list[Annotated[str, StringConstraints(pattern="^[^=]+=")]] = Field(
+        [], max_length=20, description="`key=value`. Repeat it to ask for several at once."
+    )
+
+
+class PlaneQuery(Strict):
+    t: int = Field(0, ge=0, description="Frame.")
+    z: int = Field(0, ge=0, description="Slice.")
+    c: int = Field(0, ge=0, description="Channel.")
+
+
+class Page(BaseModel, Generic[T]):
+    items: list[T] = Field(description="Newest first.")
+    next: str | None = Field(description="The address of the next page, if there is one.")
+
+
+class AnalysisEntry(BaseModel):
+    name: str
+    description: str
+    parameters: dict[str, Any] = Field(description="The JSON Schema of its parameters.")
+
+
+class Dataset(Input):
+    """Uploaded files, and what was read from them."""
+
+    id: Id
+    created_at: datetime
+    links: dict[str, str]
+
+    @classmethod
+    def of(cls, row: tables.Dataset) -> Self:
+        address = f"/v1/datasets/{row.id}"
+        links = {"self": address, "plane": f"{address}/plane.png"}
+        return cls.model_validate(row.info | vars(row) | {"links": links})
+
+
+class JobProgress(BaseModel):
+    stage: str = Field(examples=["Drawing the report"])
+    done: int = Field(description="Steps of this stage that are done.")
+    total: int
+
+
+class JobError(BaseModel):
+    code: Literal["unusable", "crashed", "internal"]
+    detail: str
+
+
+class JobLinks(BaseModel):
+    self: str
+    result: str
+    cancel: str
+    files: dict[str, str] = Field(description="Each file of the result, once there is one.")
+
+
+class Job(BaseModel):
+    id: Id
+    analysis: str
+    state: State
+    progress: JobProgress | None
+    error: JobError | None
+    attempt: int = Field(description="How many times a worker has started it.")
+    dataset_id: Id
+    masks_dataset_id: Id | None
+    parameters: dict[str, Any] = Field(description="As they were given. The result has them all.")
+    labels: Labels
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+    links: JobLinks
+
+    @classmethod
+    def of(cls, row: tables.Job) -> Self:
+        address = f"/v1/jobs/{row.id}"
+        files = {name: f"{address}/files/{name}" for name in row.files}
+        links = {
+            "self": address,
+            "result": f"{address}/result",
+            "cancel": f"{address}/cancel",
+            "files": files,
+        }
+        columns = {name: getattr(row, name) for name in cls.model_fields if name != "links"}
+        return cls.model_validate(columns | {"links": links})
+
+
+class Health(BaseModel):
+    status: Literal["ok"] = "ok"

@@ -1,0 +1,181 @@
+"""Multipart bodies, streamed straight to storage: `UploadFile` would write every byte twice."""
+
+import hashlib
+import json
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+from typing import Any, Generic, TypeVar
+
+from fastapi import HTTPException, Request
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, ValidationError
+from python_multipart import MultipartParser
+from python_multipart.exceptions import FormParserError
+from python_multipart.multipart import parse_options_header
+from starlette.concurrency import run_in_threadpool
+
+from app.limits import JSON_BYTES
+from core.checksum import combined
+from core.errors import UnusableError
+from worker.storage import Storage, dataset_key, safe_name
+from worker.tables import Dataset, new_id
+
+BATCH_BYTES = 2**20  # Makes the hop to a thread cheap beside the work done there.
+
+M = TypeVar("M", bound=BaseModel)
+
+
+class FileField:
+    """The files of one field, which make one dataset. Each is hashed on its way to storage."""
+
+    def __init__(self, storage: Storage) -> None:
+        self._storage = storage
+        self._id = new_id()
+        self._hashes: dict[str, Any] = {}
+
+    def begin(self, name: str) -> None:
+        if name in self._hashes:
+            raise UnusableError(f"Two files are named '{name}'. Frames are ordered by name: rename one.")
+        self._writer = self._storage.writer(f"{dataset_key(self._id)}/{name}")
+        self._hash = self._hashes[name] = hashlib.sha256()
+
+    def write(self, data: bytes) -> None:
+        self._hash.update(data)
+        self._writer.write(data)
+
+    def end(self) -> None:
+        if self._hashes and not self._writer.closed():
+            self._writer.close()
+
+    def discard(self) -> None:
+        with suppress(OSError):  # A full disk may be the very reason.
+            self.end()
+        self._storage.delete(dataset_key(self._id))
+
+    def dataset(self, **columns: Any) -> Dataset:
+        checksum = combined(each.hexdigest() for each in self._hashes.values())
+        return Dataset(id=self._id, files=list(self._hashes), checksum=checksum, **columns)
+
+
+class JsonField:
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._text = bytearray()
+        self.value: Any = None
+
+    def write(self, data: bytes) -> None:
+        self._text += data
+        if len(self._text) > JSON_BYTES:
+            raise HTTPException(413, f"Field '{self._name}' is longer than {JSON_BYTES} bytes.")
+
+    def end(self) -> None:
+        try:
+            self.value = json.loads(self._text)
+        except (ValueError, RecursionError) as error:
+            raise UnusableError(f"Field '{self._name}' is not JSON: {error}.") from None
+
+
+class Form(Generic[M]):
+    """A multipart body: files in `file_fields`, the first of them required, and JSON in those of `model`."""
+
+    options: M
+
+    def __init__(self, storage: Storage, file_fields: Sequence[str], model: type[M]) -> None:
+        self.files: dict[str, FileField] = {}
+        self._storage, self._file_fields, self._model = storage, file_fields, model
+        self._values: dict[str, JsonField] = {}
+        self._header, self._disposition = bytearray(), b""
+        self._complete = False
+
+    def parser(self, boundary: bytes) -> MultipartParser:
+        return MultipartParser(
+            boundary,
+            {
+                "on_header_field": lambda data, start, end: self._header.extend(data[start:end].lower()),
+                "on_header_value": lambda data, start, end: self._header.extend(data[start:end]),
+                "on_header_end": self._end_header,
+                "on_headers_finished": self._begin_part,
+                "on_part_data": lambda data, start, end: self._part.write(data[start:end]),
+                "on_part_end": lambda: self._part.end(),
+                "on_end": self._end,
+            },
+        )
+
+    def validate(self) -> None:
+        if not self._complete:
+            raise HTTPException(400, "The multipart body stops before its last boundary. Send it again.")
+        if (required := self._file_fields[0]) not in self.files:
+            raise UnusableError(f"Field '{required}' is missing. With curl: -F {required}=@movie.tif")
+        try:
+            self.options = self._model.model_validate(
+                {name: each.value for name, each in self._values.items()}
+            )
+        except ValidationError as error:
+            raise RequestValidationError(error.errors()) from None
+
+    def discard(self) -> None:
+        for field in self.files.values():
+            field.discard()
+
+    def _end_header(self) -> None:
+        if self._header.startswith(b"content-disposition"):
+            self._disposition = bytes(self._header).removeprefix(b"content-disposition")
+        self._header.clear()
+
+    def _begin_part(self) -> None:
+        _, options = parse_options_header(self._disposition)
+        self._disposition = b""
+        name, filename = (options.get(key, b"").decode(errors="replace") for key in (b"name", b"filename"))
+        self._part = self._file(name, filename) if name in self._file_fields else self._value(name)
+
+    def _file(self, name: str, filename: str) -> FileField:
+        if not filename:
+            raise UnusableError(f"Field '{name}' must be a file with a name. With curl: -F {name}=@movie.tif")
+        field = self.files.setdefault(name, FileField(self._storage))
+        field.begin(safe_name(filename))
+        return field
+
+    def _value(self, name: str) -> JsonField:
+        if name not in self._model.model_fields:
+            known = ", ".join([*self._file_fields, *self._model.model_fields])
+            raise UnusableError(f"Unknown field '{name}'. The fields are: {known}.")
+        if name in self._values:
+            raise UnusableError(f"Field '{name}' is given twice. Send one JSON value.")
+        return self._values.setdefault(name, JsonField(name))
+
+    def _end(self) -> None:
+        self._complete = True
+
+
+@asynccontextmanager
+async def received(request: Request, form: Form[M]) -> AsyncIterator[Form[M]]:
+    """Fill `form` from the request. If that or the block raises, nothing stays in storage."""
+    try:
+        await _read(request, form)
+        form.validate()
+        yield form
+    except Exception:
+        await run_in_threadpool(form.discard)
+        raise
+
+
+async def _read(request: Request, form: Form[M]) -> None:
+    kind, options = parse_options_header(request.headers.get("content-type"))
+    if kind != b"multipart/form-data" or not options.get(b"boundary"):
+        raise HTTPException(415, "The body must be multipart/form-data. With curl: -F file=@movie.tif")
+    try:
+        parser = form.parser(options[b"boundary"])
+        async for batch in _batches(request):
+            await run_in_threadpool(parser.write, batch)
+    except FormParserError as error:
+        raise HTTPException(400, f"The multipart body is malformed: {error}") from None
+
+
+async def _batches(request: Request) -> AsyncIterator[bytes]:
+    batch = bytearray()
+    async for chunk in request.stream():
+        batch += chunk
+        if len(batch) >= BATCH_BYTES:
+            yield bytes(batch)
+            batch.clear()
+    yield bytes(batch)
