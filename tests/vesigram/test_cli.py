@@ -1,0 +1,90 @@
+import json
+import re
+import subprocess
+
+import pytest
+
+from core.analyses import ANALYSES
+from tests.app.served import VESIGRAM, movie
+
+
+@pytest.fixture
+def vesigram(tmp_path):
+    (tmp_path / "movie.tif").write_bytes(movie())
+    (tmp_path / "core.py").write_text("raise SystemExit('a core.py of the user was imported')")
+    return lambda line: subprocess.run(
+        [*VESIGRAM, *line.split()], cwd=tmp_path, capture_output=True, text=True
+    )
+
+
+@pytest.fixture
+def imports(vesigram, monkeypatch):
+    monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
+
+    def imported_by(line):
+        done = vesigram(line)
+        assert done.returncode == 0
+        return set(re.findall(r"\| +(\w+)", done.stderr))
+
+    return imported_by
+
+
+def test_run_writes_a_result_with_its_labels_and_parameters(vesigram, tmp_path):
+    done = vesigram("run vesicles movie.tif --out result --set pixel_um=0.2 --label well=A=1")
+    assert done.returncode == 0, done.stderr
+    summary = json.loads((tmp_path / "result" / "summary.json").read_bytes())
+    assert (summary["labels"], summary["parameters"]["pixel_um"]) == ({"well": "A=1"}, 0.2)
+    assert "report.html" in done.stdout
+
+
+def test_inspect_shows_what_was_read_and_overridden(vesigram):
+    info = json.loads(vesigram("inspect movie.tif --json --set pixel_um=0.2").stdout)
+    assert info["sizes"] == {"T": 40, "Z": 1, "C": 1, "Y": 24, "X": 30}
+    assert (info["pixel_um"], info["z_step_um"], info["interval_s"]) == (0.2, None, 0.5)
+    assert "0.5 s" in vesigram("inspect movie.tif").stdout
+
+
+def test_analyses_lists_every_parameter(vesigram):
+    listed = re.findall(r"^  (\w+)=", vesigram("analyses").stdout, re.MULTILINE)
+    assert listed == [name for analysis in ANALYSES.values() for name in analysis.parameters.model_fields]
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("run vesicles absent.tif --out result", "absent.tif"),
+        ("run nuclei movie.tif --out result", "no analysis 'nuclei'"),
+        ("run vesicles movie.tif --out result --set speed=1", "Unknown parameter 'speed'"),
+        ("run vesicles movie.tif --out result --set speed", "key=value"),
+        ("run vesicles movie.tif --out .", "not an empty folder"),
+        ("inspect core.py", "core.py"),
+    ],
+)
+def test_unusable_input_gives_status_2_one_line_and_no_result(vesigram, tmp_path, line, cause):
+    done = vesigram(line)
+    assert (done.returncode, done.stdout, len(done.stderr.splitlines())) == (2, "", 1)
+    assert cause in done.stderr
+    assert {path.name for path in tmp_path.iterdir()} == {"movie.tif", "core.py"}
+
+
+def test_help_imports_no_heavy_library(imports):
+    modules = imports("--help")
+    assert "typer" in modules
+    assert not modules & {"numpy", "numba", "matplotlib", "pydantic", "fastapi"}
+
+
+def test_run_imports_nothing_of_the_service(imports):
+    modules = imports("run vesicles movie.tif --out result --no-report")
+    assert "numpy" in modules
+    assert not modules & {"fastapi", "celery", "sqlalchemy"}
+
+
+def test_the_demo_reports_every_analysis_and_spares_an_earlier_run(vesigram, tmp_path):
+    earlier = tmp_path / "vesigram-demo" / "run-1"
+    earlier.mkdir(parents=True)
+    done = vesigram("demo")
+    assert done.returncode == 0, done.stderr
+    reports = re.findall(r"Report: (.+)", done.stdout)
+    assert [(tmp_path / report).is_file() for report in reports] == [True] * len(ANALYSES)
+    assert re.search(r"found +truth", done.stdout)
+    assert list(earlier.iterdir()) == []

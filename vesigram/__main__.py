@@ -1,0 +1,3 @@
+from vesigram.cli import main
+
+main()

@@ -1,0 +1,146 @@
+"""The command line. Each command imports what it needs, so that none waits for another's libraries."""
+
+import json
+import signal
+import sys
+import time
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from core.errors import UnusableError
+
+cli = typer.Typer(
+    help="Vesicle traffic and overlapping cells in live-cell fluorescence microscopy.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+
+AnalysisName = Annotated[str, typer.Argument(metavar="ANALYSIS", help="One that `vesigram analyses` lists.")]
+Files = Annotated[list[Path], typer.Argument(metavar="FILE...", help="An image, or a file for each frame.")]
+Assignments = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Set a parameter. Repeatable.")
+]
+
+
+@cli.command()
+def demo(
+    out: Annotated[Path, typer.Option(help="Each run gets a folder in it.")] = Path("vesigram-demo"),
+) -> None:
+    """Send simulated images through the service, and compare with the truth."""
+    from vesigram.demo import demonstrate
+
+    demonstrate(out)
+
+
+@cli.command()
+def serve(
+    host: Annotated[str, typer.Option(help="A loopback address.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
+    data: Annotated[Path | None, typer.Option(help="Where to keep it all.  [default: vesigram-data]")] = None,
+) -> None:
+    """Run the API and a worker until Ctrl-C."""
+    from app.server import serving
+    from worker.settings import read_settings
+
+    settings = read_settings(data)
+    try:
+        with serving(settings, host, port) as url:
+            print(
+                f"Serving on {url} with data in {settings.data}\nThe API is described at {url}/docs",
+                flush=True,
+            )
+            while True:
+                time.sleep(1)
+    except KeyboardInterrupt:
+        print("Stopped.")
+
+
+@cli.command()
+def run(
+    analysis: AnalysisName,
+    files: Files,
+    out: Annotated[Path, typer.Option(help="The result folder: new or empty.")],
+    assignments: Assignments = None,
+    label: Annotated[
+        list[str] | None, typer.Option(metavar="KEY=VALUE", help="Label it. Repeatable.")
+    ] = None,
+    report: Annotated[bool, typer.Option(help="Draw report.html.")] = True,
+    masks: Annotated[list[Path] | None, typer.Option(metavar="FILE", help="Your own masks.")] = None,
+) -> None:
+    """Run one analysis, with no server."""
+    import core.run
+    from core.progress import Progress
+    from vesigram.bars import progress_bars
+    from vesigram.text import describe_result
+
+    request = core.run.Request(
+        analysis=analysis,
+        files=files,
+        masks=masks or [],
+        parameters=_parameters(assignments),
+        labels=_pairs("--label", label),
+        report=report,
+    )
+    with progress_bars() as listener:
+        summary = core.run.run(request, out, Progress(listener))
+    print(describe_result(summary.model_dump(mode="json"), out))
+
+
+@cli.command()
+def inspect(
+    files: Files,
+    assignments: Assignments = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Show what is read from a file, and each assumption made."""
+    from core.analysis import parse_options
+    from core.images.info import ReadOptions
+    from core.images.opening import open_image
+    from vesigram.text import describe_image
+
+    with open_image(files, parse_options(ReadOptions, _parameters(assignments))) as image:
+        print(image.info.model_dump_json(indent=2) if as_json else describe_image(image.info))
+
+
+@cli.command()
+def analyses() -> None:
+    """List the analyses and the parameters that --set takes."""
+    from core.analyses import ANALYSES
+    from vesigram.text import describe_analysis
+
+    print("\n\n".join(describe_analysis(analysis) for analysis in ANALYSES.values()))
+
+
+def _pairs(option: str, given: list[str] | None) -> dict[str, str]:
+    pairs = {}
+    for text in given or []:
+        key, equals, value = text.partition("=")
+        if not key or not equals:
+            raise UnusableError(f"Cannot use {option} '{text}'. Write it as {option} key=value.")
+        pairs[key] = value
+    return pairs
+
+
+def _parameters(assignments: list[str] | None) -> dict[str, Any]:
+    return {key: _value(text) for key, text in _pairs("--set", assignments).items()}
+
+
+def _value(text: str) -> Any:
+    """Lists and null are written as JSON. All else stays text, which a parameter's own type converts."""
+    try:
+        return json.loads(text) if text == "null" or text.startswith("[") else text
+    except ValueError:
+        return text
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # Clean up as after Ctrl-C.
+    try:
+        cli(prog_name="vesigram")
+    except UnusableError as error:
+        print(error, file=sys.stderr)
+        sys.exit(2)

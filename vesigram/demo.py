@@ -1,0 +1,55 @@
+"""`vesigram demo`: every analysis, on images whose truth is known, through the real service."""
+
+import itertools
+import json
+import pkgutil
+import tempfile
+from pathlib import Path
+
+import httpx
+
+from app.server import serving
+from core.analyses import ANALYSES
+from core.analysis import Analysis
+from core.errors import UnusableError
+from vesigram import client
+from vesigram.bars import progress_bars
+from vesigram.text import describe_against_truth
+from worker.settings import Settings
+
+TIMEOUT_S = 60
+
+
+def demonstrate(out: Path) -> None:
+    folder = _new_folder(out)
+    print("Starting the service. The first run also compiles its kernels, and so takes longer.", flush=True)
+    with (
+        tempfile.TemporaryDirectory(prefix="vesigram-") as data,
+        # Whatever the environment says, the demo stays out of a real service's database.
+        serving(Settings(data=Path(data), database_url=None, broker_url=None, storage_url=None)) as url,
+        httpx.Client(base_url=url, timeout=TIMEOUT_S, trust_env=False) as http,
+    ):
+        for analysis in ANALYSES.values():
+            _show(http, analysis, folder)
+
+
+def _show(http: httpx.Client, analysis: Analysis, folder: Path) -> None:
+    print(f"\n{analysis.name}: {analysis.description}", flush=True)
+    image, result = folder / f"{analysis.name}.tif", folder / analysis.name
+    truth = pkgutil.resolve_name(analysis.example)(image)
+    with progress_bars() as listener:
+        job = client.wait(http, client.submit(http, analysis.name, image), listener)
+    client.download(http, job, result)
+    summary = json.loads((result / "summary.json").read_bytes())
+    print(describe_against_truth(summary["statistics"], truth))
+    print(f"  Image:  {image}\n  Report: {result / 'report.html'}", flush=True)
+
+
+def _new_folder(out: Path) -> Path:
+    """A folder of its own for each run, so that none overwrites anything."""
+    folder = next(path for number in itertools.count(1) if not (path := out / f"run-{number}").exists())
+    try:
+        folder.mkdir(parents=True)
+    except OSError as error:
+        raise UnusableError(f"Cannot write to {out}: {error.strerror}. Choose another --out.") from None
+    return folder

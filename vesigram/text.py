@@ -1,0 +1,64 @@
+"""What the commands print."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from core.analysis import Analysis
+from core.images.info import ImageInfo
+
+
+def describe_image(info: ImageInfo) -> str:
+    rows = [
+        ("Format", f"{info.format}, {info.dtype}"),
+        ("Sizes", str(info.sizes)),
+        ("Pixel", _quantity(info.pixel_um, "µm")),
+        ("Z step", _quantity(info.z_step_um, "µm")),
+        ("Interval", _quantity(info.interval_s, "s")),
+        ("Channels", ", ".join(info.channels)),
+    ]
+    return _table([*rows, *(("Assumed", assumption) for assumption in info.assumptions)])
+
+
+def describe_result(summary: Mapping[str, Any], folder: Path) -> str:
+    numbers = [
+        (key, _number(value))
+        for key, value in summary["statistics"].items()
+        if isinstance(value, int | float)
+    ]
+    warnings = [f"Warning: {warning}" for warning in summary["warnings"]]
+    names = ", ".join(sorted(path.name for path in folder.iterdir()))
+    return "\n".join([_table(numbers), *warnings, f"Wrote {folder}: {names}"])
+
+
+def describe_against_truth(statistics: Mapping[str, Any], truth: Mapping[str, float]) -> str:
+    rows = [(f"  {key}", _number(statistics[key]), _number(value)) for key, value in truth.items()]
+    return _table([("", "found", "truth"), *rows])
+
+
+def describe_analysis(analysis: Analysis) -> str:
+    defaults = analysis.parameters().model_dump(mode="json")
+    rows = [
+        (f"  {name}={_as_typed(defaults[name])}", field.description or "")
+        for name, field in analysis.parameters.model_fields.items()
+    ]
+    return f"{analysis.name}: {analysis.description}\n{_table(rows)}"
+
+
+def _as_typed(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, separators=(",", ":"))
+
+
+def _quantity(value: float | None, unit: str) -> str:
+    return "not stated" if value is None else f"{value:g} {unit}"
+
+
+def _number(value: float | None) -> str:
+    return f"{value:.5g}" if isinstance(value, float) else str(value)
+
+
+def _table(rows: Iterable[Sequence[str]]) -> str:
+    rows = list(rows)
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
