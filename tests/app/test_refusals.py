@@ -42,7 +42,7 @@ def test_a_refused_upload_names_the_cause_and_leaves_nothing(served, http, route
 
 def test_masks_that_do_not_fit_are_refused_at_submission(served, http):
     before = served.stored()
-    assert_problem(http.post("/v1/analyses/vesicles", files=[FILE, ("masks", FILE[1])]), 422, "")
+    assert_problem(http.post("/v1/analyses/vesicles", files=[FILE, ("masks", FILE[1])]), 422, "masks")
     assert served.stored() == before
 
 
