@@ -26,8 +26,9 @@ def find_junctions(boundary: np.ndarray) -> list[Junction]:
     """The junctions of a closed N×2 boundary, strongest first, wherever it starts and however it runs."""
     order = standard_order(boundary)  # So that even ties fall the same way.
     projection = maximum_projection(boundary[order])
+    y, x = boundary[order].T
     return [
-        Junction(int(order[peak]), *boundary[order[peak]].tolist(), float(projection[peak]))
+        Junction(int(order[peak]), int(y[peak]), int(x[peak]), float(projection[peak]))
         for peak in circular_peaks(projection, least_height(projection), PEAK_DISTANCE)
     ]
 

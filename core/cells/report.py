@@ -68,18 +68,20 @@ def _methods(task: Task[CellParameters], statistics: CellStatistics) -> str:
     detection = (
         "Nuclei and foreground were taken from supplied masks."
         if task.masks
-        else f"Nuclei (channel {statistics.nuclei_channel}) and cell bodies (channel {statistics.cells_channel}) "
-        "were each smoothed with a 5×5 Gaussian filter, thresholded by hysteresis between the levels of a "
-        "three-class Otsu, filled, and opened with a disk of radius 3 px."
+        else f"Nuclei (channel {statistics.nuclei_channel}) and cell bodies "
+        f"(channel {statistics.cells_channel}) were each smoothed with a 5×5 Gaussian filter, "
+        "thresholded by hysteresis between the levels of a three-class Otsu, filled, "
+        "and opened with a disk of radius 3 px."
     )
     fallback = (
         f" Those with more than two nuclei, or without two junctions whose line parts the nuclei "
         f"({statistics.unresolved_clumps} of {statistics.clumps}), were split by {METHOD_NAMES['voronoi']}."
     )
     return (
-        "Cells were segmented with vesigram, frame by frame, by the method of Solís-Lemus et al. (Segmentation "
-        f"of overlapping macrophages using anglegram analysis, MIUA 2017). {projection}{detection} A region with "
-        "two nuclei or more was a clump, and its junctions were the peaks of its anglegram's maximum projection. "
+        "Cells were segmented with vesigram, frame by frame, by the method of Solís-Lemus et al. "
+        "(Segmentation of overlapping macrophages using anglegram analysis, MIUA 2017). "
+        f"{projection}{detection} A region with two nuclei or more was a clump, "
+        "and its junctions were the peaks of its anglegram's maximum projection. "
         f"Clumps were split by {METHOD_NAMES[method]}.{'' if method == 'voronoi' else fallback}"
     )
 
@@ -153,9 +155,9 @@ def _anglegram(t: int, frame: Frame, split: Split) -> Picture:
     _draw_matrix(matrix, split.clump.boundary)
     _draw_projection(profile, split)
     caption = (
-        "Left: a clump, whose boundary runs clockwise from the arrowhead. Middle: the inner angle at each boundary "
-        "point, between the points a given separation before and after it; red is concave. Right: each point's "
-        "greatest angle, whose peaks above the dashed line are the junctions."
+        "Left: a clump, whose boundary runs clockwise from the arrowhead. Middle: the inner angle at each "
+        "boundary point, between the points a given separation before and after it; red is concave. "
+        "Right: each point's greatest angle, whose peaks above the dashed line are the junctions."
     )
     return Picture("A clump's anglegram", caption, figure)
 

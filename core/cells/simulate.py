@@ -12,6 +12,7 @@ ELLIPSE_FIELD, ELLIPSE_CENTRE, ELLIPSE_AXES = (256, 512), (128, 128), (120, 53) 
 ELLIPSE_SAMPLES = 20_000  # Around an ellipse; places an intersection to 0.04 px.
 # Photons in a pixel. A cell is some ten standard deviations above the background, as bright macrophages are.
 BACKGROUND, BODY, NUCLEUS = 12, 60, 150
+SOMA, SOMA_BLUR = 110, 3.0  # Photons and px. A cell is thickest, and so brightest, around its nucleus.
 BLUR = 0.8  # px, the standard deviation of a well sampled point spread function.
 NUCLEUS_RADIUS = 0.28  # Of the cell's radius, about as in macrophages.
 LOBES = np.arange(2, 6)  # The harmonics of an outline: from elongation to five protrusions.
@@ -86,7 +87,7 @@ def ellipse_pairs() -> Iterator[EllipsePair]:
 
 @dataclass(frozen=True)
 class Movie:
-    """`pixels` is TYXS, 8-bit RGB. `cells[t][i]` and `nuclei[t][i]` are the same whole cell i in every frame."""
+    """`pixels` is TYXS, 8-bit RGB. `cells[t][i]` and `nuclei[t][i]` are cell i, whole, in frame t."""
 
     pixels: np.ndarray
     cells: list[list[Patch]]
@@ -135,6 +136,7 @@ def expose(
     for channel, patches, photons in ((0, nuclei, NUCLEUS), (1, cells, BODY)):
         for patch in patches:
             light[(*patch.box, channel)] += photons * patch.mask
+    light[..., 1] += SOMA / NUCLEUS * ndimage.gaussian_filter(light[..., 0] - BACKGROUND, SOMA_BLUR)
     return rng.poisson(ndimage.gaussian_filter(light, (BLUR, BLUR, 0))).clip(0, 255).astype(np.uint8)
 
 

@@ -7,7 +7,7 @@ from core.cells.parameters import Channels
 from core.cells.statistics import CellStatistics
 from core.images.info import ImageInfo
 
-# Of a frame. The paper's cells cover under a tenth, so a clump this large is most likely background.
+# Of a frame. A clump of macrophages covers a few hundredths, so one this large is likely background.
 FLOODED = 0.25
 
 

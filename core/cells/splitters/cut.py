@@ -9,7 +9,7 @@ from core.cells.boundary import arc, enclosed
 from core.cells.clumps import Clump
 from core.cells.junctions import Junction
 
-# Clumps of two macrophages have under half as many. The cap spares a flooded frame a search of every pair.
+# Far more than a clump of two has. The cap spares a flooded frame a search of every pair.
 CANDIDATE_JUNCTIONS = 24
 LEAST_INSIDE = 0.9  # Of a cut's length. Not all of it, because its ends graze a pixelated boundary.
 

@@ -1,0 +1,52 @@
+"""Junctions of the paper's 170 pairs of ellipses: the anglegram beside Harris corners.
+
+Run as `python -m benchmarks.junctions`.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from skimage.feature import corner_harris, peak_local_max
+
+from core.cells.boundary import trace
+from core.cells.junctions import find_junctions
+from core.cells.score import matched_points
+from core.cells.simulate import EllipsePair, ellipse_pairs
+
+WITHIN = 5  # px from a true intersection, matched one to one.
+CLEAR = 190  # Degrees. The paper misses junctions up to about here.
+HARRIS_SIGMA = 3  # px. Wide enough to see past the staircase of a binary outline.
+
+
+def by_anglegram(pair: EllipsePair) -> np.ndarray:
+    return np.array([(junction.y, junction.x) for junction in find_junctions(trace(pair.union))])
+
+
+def by_harris(pair: EllipsePair, count: int) -> np.ndarray:
+    response = corner_harris(pair.union.astype(float), sigma=HARRIS_SIGMA)
+    # Without a threshold, every pixel of the flat background is a candidate peak.
+    return peak_local_max(response, WITHIN, threshold_abs=0, exclude_border=False)[:count]
+
+
+DETECTORS: dict[str, Callable[[EllipsePair], np.ndarray]] = {
+    "Anglegram": by_anglegram,
+    "Harris, strongest 10 (as in the paper)": lambda pair: by_harris(pair, 10),
+    "Harris, told how many there are": lambda pair: by_harris(pair, len(pair.junctions)),
+}
+
+
+def main() -> None:
+    pairs = list(ellipse_pairs())
+    clear = np.concatenate([pair.angles for pair in pairs]) > CLEAR
+    print(f"| Detector | Found of {len(clear)} | Found of {clear.sum()} over {CLEAR}° | False |")
+    print("| --- | --- | --- | --- |")
+    for name, detector in DETECTORS.items():
+        points = [detector(pair) for pair in pairs]
+        found = np.concatenate(
+            [matched_points(p, pair.junctions, WITHIN) for p, pair in zip(points, pairs, strict=True)]
+        )
+        print(f"| {name} | {found.sum()} | {found[clear].sum()} | {sum(map(len, points)) - found.sum()} |")
+
+
+if __name__ == "__main__":
+    main()
