@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.patheffects import withStroke
 from matplotlib.ticker import MaxNLocator
 
 from core.analysis import Task
@@ -125,7 +126,8 @@ def _draw_segmentation(panel: Axes, found: Segmentation) -> None:
             _draw_outline(panel, cell.body, "white")
         if len(found.cells) <= MOST_LABELS:
             y, x = cell.nucleus.centre
-            panel.text(x, y, str(cell.id), color="white", fontsize=6, ha="center", va="center", clip_on=True)
+            label = panel.text(x, y, str(cell.id), color="white", fontsize=6, ha="center", va="center")
+            label.set_path_effects([withStroke(linewidth=1.5, foreground="black")])  # Nuclei may be white.
 
 
 def _draw_split(panel: Axes, split: Split, marker_size: float = 3) -> None:
