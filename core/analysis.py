@@ -49,6 +49,8 @@ class Analysis:
     """Raises UnusableError if the headers of the image and the masks rule out these parameters."""
     function: str
     """`module:name` of a function from Task to Outcome. A name, so that the API need not import numba."""
+    example: str
+    """`module:name` of a function that simulates a TIFF at a path and returns its true statistics."""
 
     def parse(self, values: Mapping[str, Any]) -> ReadOptions:
         """The parameters that `values` set, from JSON or from the command line's strings."""
