@@ -77,6 +77,8 @@ def _opened(request: Request) -> Iterator[tuple[Image, Image | None, ReadOptions
     with ExitStack() as stack:
         image = stack.enter_context(open_image(request.files, parameters))
         masks = stack.enter_context(open_image(request.masks)) if request.masks else None
+        if min(image.info.sizes.Y, image.info.sizes.X) < 2:
+            raise UnusableError(f"The image ({image.info.sizes}) is a line, not a plane. Check axes.")
         analysis.check(image.info, masks.info if masks else None, parameters)
         yield image, masks, parameters
 

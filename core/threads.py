@@ -22,3 +22,8 @@ def in_parallel(function: Callable[[A], B], items: Iterable[A]) -> Iterator[B]:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+
+
+def each_in_parallel(function: Callable[[A], object], items: Iterable[A]) -> None:
+    """Call `function` on every item for its effect."""
+    deque(in_parallel(function, items), maxlen=0)

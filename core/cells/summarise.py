@@ -40,6 +40,10 @@ def warnings_about(statistics: CellStatistics, measures: Measures, info: ImageIn
         warnings.append(f"The {info.sizes.Z} slices of each frame were projected by their maximum.")
     if not statistics.cells:
         warnings.append("No cell was found. If there are some, check 'nuclei_channel' and 'cells_channel'.")
+    if statistics.nuclei_without_cell:
+        warnings.append(
+            f"{statistics.nuclei_without_cell} nuclei lie in no cell body, and were not counted as cells."
+        )
     if statistics.unresolved_clumps:
         warnings.append(
             f"{statistics.unresolved_clumps} of {statistics.clumps} clumps have more than two nuclei, or no "

@@ -68,13 +68,17 @@ def _blaming(path: Path) -> Iterator[None]:
 
 
 def _open_frames(paths: Sequence[Path], options: ReadOptions) -> Image:
-    ordered = sorted(paths, key=lambda p: [int(s) if s.isdigit() else s for s in re.split(r"(\d+)", p.name)])
+    ordered = sorted(
+        paths, key=lambda p: [int(s) if s.isdecimal() else s for s in re.split(r"(\d+)", p.name)]
+    )
     infos = []
     for path in ordered:
         with open_image([path], options) as image:
             infos.append(image.info)
         if image.info.sizes.T > 1:
-            raise UnusableError(f"{path.name} is a movie by itself. Give one movie, or one file per frame.")
+            raise UnusableError(
+                f"{path.name} is a movie by itself. Give one movie or, if each file is a z-stack, set axes."
+            )
         if (image.info.sizes, image.info.dtype) != (infos[0].sizes, infos[0].dtype):
             raise UnusableError(f"{path.name} differs from {ordered[0].name} in size or type.")
     sizes = infos[0].sizes

@@ -11,7 +11,11 @@ def signal_noise(signals: np.ndarray) -> np.ndarray:
     Every other difference is independent of the rest, so the odd and the even ones each give an estimate.
     """
     steps = np.abs(np.diff(np.moveaxis(signals, 0, -1)), order="C")
-    return MEDIAN_TO_SIGMA * (_median(steps[..., 0::2]) + _median(steps[..., 1::2])) / (2 * 2**0.5)
+    odd, even = _median(steps[..., 0::2]), _median(steps[..., 1::2])
+    sigmas, dim = MEDIAN_TO_SIGMA * (odd + even) / (2 * 2**0.5), odd * even == 0
+    # With under a photon a voxel most differences are 0, and their median says that there is no noise.
+    sigmas[dim] = np.sqrt((steps[dim] ** 2).mean(axis=-1) / 2)
+    return sigmas
 
 
 def site_noise(sigmas: np.ndarray) -> np.ndarray:

@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from core.progress import Progress
-from core.threads import in_parallel
+from core.threads import each_in_parallel, in_parallel
 from core.vesicles import activity, hills
 from core.vesicles.movie import Movie
 from core.vesicles.noise import signal_noise, site_noise
@@ -15,38 +16,68 @@ from core.vesicles.parameters import VesicleParameters
 from core.vesicles.partition import Fit, Parts, partition
 from core.vesicles.passages import join_across_windows, passages_of
 from core.vesicles.penalty import birge_massart
-from core.vesicles.sites import Packets, windows
+from core.vesicles.sites import Packets, windows, with_neighbours
 from core.vesicles.traffic import Traffic
 
 PAPER_H = 6  # of the 27 signals of a site
 SITES_PER_TASK = 1024  # About 30 ms of work for a thread.
 HILL_SIGMAS = 3  # A hill is insignificant below this many standard errors of the smallest part's mean.
 MOSTLY_ACTIVE = 0.8
-BLEACHING_WARNING = "Most sites are active. The published method takes bleaching, flicker, drift or a blank frame for traffic."
+
+
+@dataclass(frozen=True)
+class Levels:
+    """F[site, t] in one window. At a site that is not active it is constant; at one with NaN, NaN."""
+
+    window: range
+    f: np.ndarray
+    active: np.ndarray
+    least_hill: np.ndarray
 
 
 def analyse(movie: Movie, parameters: VesicleParameters, progress: Progress) -> Traffic:
     """Find every passage of a vesicle through a site."""
-    active, pieces = np.zeros(movie.grid.count, bool), []
-    for window in progress.over(windows(len(movie), parameters.window), "Partitioning sites"):
-        batches = _active_packets(movie, window, parameters.alpha)
-        for sites, passages in in_parallel(partial(_passages, window, parameters), batches):
-            active[sites] = True
-            pieces.append(passages)
-    warnings = [BLEACHING_WARNING] if active.sum() > MOSTLY_ACTIVE * movie.analysed_sites().sum() else []
+    active, unseen, pieces = np.zeros(movie.grid.count, bool), np.zeros(movie.grid.count, bool), []
+    spans = progress.over(windows(len(movie), parameters.window), "Partitioning sites")
+    for levels, around in with_neighbours(_levels(movie, window, parameters) for window in spans):
+        pieces.append(_passages(levels, around, parameters.threshold))
+        active |= levels.active
+        unseen |= np.isnan(levels.f[:, 0])
+    warnings = _warnings(movie, active, unseen)
     return Traffic(movie, active, join_across_windows(pieces), partial(_explain, movie, parameters), warnings)
 
 
-def _active_packets(movie: Movie, window: range, alpha: float) -> Iterator[Packets]:
-    """The sites that pass the activity test, in batches of one shape."""
-    frames, analysed = np.stack(list(in_parallel(movie.frame, window))), movie.analysed_sites()
+def _levels(movie: Movie, window: range, parameters: VesicleParameters) -> Levels:
+    count = movie.grid.count
+    levels = Levels(
+        window, np.empty((count, len(window)), np.float32), np.zeros(count, bool), np.zeros(count)
+    )
+
+    def fit(packets: Packets) -> None:
+        sigmas, parts = site_noise(signal_noise(packets.signals)), _parts(packets.signals, parameters)
+        levels.f[packets.sites] = _fit(packets.signals, sigmas, parameters).high
+        levels.least_hill[packets.sites] = (
+            HILL_SIGMAS * sigmas / (parts.shortest * parts.fewest_signals) ** 0.5
+        )
+
+    each_in_parallel(fit, _active_packets(movie, levels, parameters.alpha))
+    return levels
+
+
+def _active_packets(movie: Movie, levels: Levels, alpha: float) -> Iterator[Packets]:
+    """Test every site, noting the outcome in `levels`. Yields those that pass, in batches of one shape."""
+    frames, analysed = np.stack(list(in_parallel(movie.frame, levels.window))), movie.analysed_sites()
 
     def active_in(row: tuple[int, int]) -> list[Packets]:
         kept = []
         for packets in movie.grid.packets(frames, row):
-            with np.errstate(invalid="ignore"):  # Sites with NaN or infinity are never active.
-                passed = activity.active(packets.signals, signal_noise(packets.signals), alpha)
-            passed &= analysed[packets.sites]
+            packets.signals[np.isinf(packets.signals)] = np.nan
+            passed = (
+                activity.active(packets.signals, signal_noise(packets.signals), alpha)
+                & analysed[packets.sites]
+            )
+            levels.active[packets.sites] = passed
+            levels.f[packets.sites] = packets.signals.mean(axis=(0, 1))[:, None]
             kept.append(Packets(packets.sites[passed], packets.signals[..., passed]))
         return kept
 
@@ -60,21 +91,23 @@ def _active_packets(movie: Movie, window: range, alpha: float) -> Iterator[Packe
     yield from map(Packets.joined, waiting.values())
 
 
-def _passages(
-    window: range, parameters: VesicleParameters, packets: Packets
-) -> tuple[np.ndarray, np.ndarray]:
-    sigmas, parts = site_noise(signal_noise(packets.signals)), _parts(packets.signals, parameters)
-    f = _fit(packets.signals, sigmas, parameters).high
-    if parameters.threshold is None:
-        found = hills.watershed(f, HILL_SIGMAS * sigmas / (parts.shortest * parts.fewest_signals) ** 0.5)
-    else:
-        found = hills.runs(f > parameters.threshold)
-    return packets.sites, passages_of(found, packets.sites, window.start, f - f.min(axis=1, keepdims=True))
+def _passages(levels: Levels, around: list[Levels], threshold: float | None) -> np.ndarray:
+    """The parts of F's hills that lie in one window. F runs on into its neighbours, so no edge cuts a hill."""
+    sites = np.flatnonzero(np.any([each.active for each in around], axis=0))
+    f = np.hstack([each.f[sites] for each in around])
+    valley = np.fmin.reduce(f, axis=1, keepdims=True)
+    f = np.where(np.isnan(f), valley, f)
+    least = np.max([each.least_hill[sites] for each in around], axis=0)
+    found = hills.watershed(f, least) if threshold is None else hills.runs(f > threshold)
+    passages = passages_of(found, sites, around[0].window.start, f - valley)
+    for edge in ("start", "stop"):
+        passages[edge] = passages[edge].clip(levels.window.start, levels.window.stop)
+    return passages[passages["start"] < passages["stop"]]
 
 
 def _fit(signals: np.ndarray, sigmas: np.ndarray, parameters: VesicleParameters) -> Fit:
-    parts = _parts(signals, parameters)
     frames, voxels, _ = signals.shape
+    parts = _parts(signals, parameters)
     penalty = birge_massart(frames, voxels, parts, parameters.penalty_k, parameters.penalty_theta)
     return partition(signals, sigmas, parts, penalty)
 
@@ -89,3 +122,15 @@ def _explain(movie: Movie, parameters: VesicleParameters, site: int, window: ran
     signals = np.array([movie.frame(t)[movie.grid.voxels_of(site)].ravel() for t in window], np.float32)
     packet = signals[..., None]
     return signals, _fit(packet, site_noise(signal_noise(packet)), parameters)
+
+
+def _warnings(movie: Movie, active: np.ndarray, unseen: np.ndarray) -> list[str]:
+    warnings, analysed = [], movie.analysed_sites()
+    if active.sum() > MOSTLY_ACTIVE * analysed.sum():
+        warnings.append(
+            "Most sites are active. If traffic is not everywhere, note that the published method takes "
+            "bleaching, flicker, drift, blank frames and very dim noise for it."
+        )
+    if skipped := np.count_nonzero(unseen & analysed):
+        warnings.append(f"{skipped:,} sites hold NaN in some window, and were not analysed in that window.")
+    return warnings

@@ -82,9 +82,9 @@ def _partition(
 ) -> None:
     frames, voxels, sites = signals.shape
     high, low, dimension, cost = out
-    sums = np.zeros((frames + 1, voxels, LANES), np.float32)
-    gains = np.empty((frames + 1, frames, 2, LANES), np.float32)
-    best = np.empty((frames + 1, len(penalty) + 1, LANES), np.float32)
+    sums = _aligned((frames + 1) * voxels).reshape(frames + 1, voxels, LANES)
+    gains = _aligned((frames + 1) * frames * 2).reshape(frames + 1, frames, 2, LANES)
+    best = _aligned((frames + 1) * (len(penalty) + 1)).reshape(frames + 1, -1, LANES)
     for first in range(0, sites, LANES):
         count = min(LANES, sites - first)
         means, squares = _centred_sums(signals, first, count, sums)
@@ -97,6 +97,14 @@ def _partition(
             for t in range(frames):
                 high[site, t] += means[lane]
                 low[site, t] += means[lane]
+
+
+@njit(cache=True, nogil=True)
+def _aligned(rows: int) -> np.ndarray:
+    """Zeros for `rows` × LANES. numba aligns to 32 bytes, at which each 64-byte vector would span two lines."""
+    spare = np.zeros(rows * LANES + 16, np.float32)
+    skip = (64 - np.int64(spare.ctypes.data) % 64) // 4
+    return spare[skip : skip + rows * LANES]
 
 
 @njit(cache=True, nogil=True, fastmath=True)
@@ -127,7 +135,7 @@ def _best_gains(
     shortest, longest, fewest = bounds
     frames, voxels = sums.shape[0] - 1, sums.shape[1]
     parts_per_interval = 2 if voxels >= 2 * fewest else 1
-    work = np.empty((voxels + 1, LANES), np.float32)
+    work = _aligned(voxels + 2).reshape(-1, LANES)
     best[:] = IMPOSSIBLE
     best[0, 1] = 0
     for stop in range(shortest, frames + 1):
@@ -153,27 +161,29 @@ def _interval_gains(
     gain: np.ndarray,
 ) -> None:
     """Fill `gain` with what an interval gains whole, and at its best split."""
-    voxels = len(before)
+    # Rows of their own for the running sums: LLVM will not vectorise a loop whose rows feed one another.
+    voxels, total, top = len(before), work[-1], work[-2]
+    for lane in range(LANES):
+        total[lane], top[lane], gain[1, lane] = 0, 0, IMPOSSIBLE
     for i in range(voxels):
         for lane in range(LANES):
             work[i, lane] = after[i, lane] - before[i, lane]
+            total[lane] += work[i, lane]
     for pair in range(len(network)):
         i, j = network[pair, 0], network[pair, 1]
         for lane in range(LANES):
             a, b = work[i, lane], work[j, lane]
             work[i, lane], work[j, lane] = max(a, b), min(a, b)
-    for i in range(1, voxels):
-        for lane in range(LANES):
-            work[i, lane] += work[i - 1, lane]
-    whole = np.float32(1 / (voxels * length))
     for lane in range(LANES):
-        gain[0, lane], gain[1, lane] = work[voxels - 1, lane] ** 2 * whole, IMPOSSIBLE
-    for rank in range(fewest, voxels - fewest + 1):
-        upper, lower = np.float32(1 / (rank * length)), np.float32(1 / ((voxels - rank) * length))
+        gain[0, lane] = total[lane] * total[lane] * np.float32(1 / (voxels * length))
+    for rank in range(1, voxels - fewest + 1):
         for lane in range(LANES):
-            top = work[rank - 1, lane]
-            rest = work[voxels - 1, lane] - top
-            gain[1, lane] = max(gain[1, lane], top * top * upper + rest * rest * lower)
+            top[lane] += work[rank - 1, lane]
+        if rank >= fewest:
+            upper, lower = np.float32(1 / (rank * length)), np.float32(1 / ((voxels - rank) * length))
+            for lane in range(LANES):
+                rest = total[lane] - top[lane]
+                gain[1, lane] = max(gain[1, lane], top[lane] * top[lane] * upper + rest * rest * lower)
 
 
 @njit(cache=True, nogil=True)

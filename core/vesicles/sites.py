@@ -2,12 +2,14 @@
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
 Triple = tuple[int, int, int]
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -87,3 +89,14 @@ def windows(frames: int, longest: int) -> list[range]:
     """The fewest windows of at most `longest` frames, of even lengths so that none is a short remnant."""
     edges = np.linspace(0, frames, math.ceil(frames / longest) + 1).round().astype(int)
     return [range(start, stop) for start, stop in itertools.pairwise(edges)]
+
+
+def with_neighbours(items: Iterable[T]) -> Iterator[tuple[T, list[T]]]:
+    """Each item, and a list of it with the one before and the one after. Holds no more than those three."""
+    held: list[T] = []
+    for item in items:
+        held = [*held[-2:], item]
+        if len(held) > 1:
+            yield held[-2], held
+    if held:
+        yield held[-1], held[-2:]

@@ -1,5 +1,6 @@
 """Calibration and channel names, from wherever each kind of TIFF keeps them."""
 
+import math
 from dataclasses import replace
 from xml.etree import ElementTree
 
@@ -12,6 +13,15 @@ LARGEST_PIXEL_UM = 20.0  # A coarser resolution tag is a printer's or a screen's
 
 
 def described(stack: Stack, tiff: tifffile.TiffFile, series: int) -> Stack:
+    stack = _described(stack, tiff, series)
+    across, down = tiff.series[series].keyframe.resolution
+    if stack.pixel_um and not math.isclose(across, down, rel_tol=0.01):
+        note = "The pixels are not square, so no one size describes them: results are in pixels alone."
+        return replace(stack, pixel_um=None, assumptions=[note])
+    return stack
+
+
+def _described(stack: Stack, tiff: tifffile.TiffFile, series: int) -> Stack:
     kind = tiff.series[series].kind
     if kind == "ome":
         return _ome(stack, tiff, series)

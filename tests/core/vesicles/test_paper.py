@@ -69,3 +69,20 @@ def test_bleaching_earns_a_warning():
     assert analysed(
         simulate(Scene(volume=(3, 30, 30), vesicles=0, background=400, bleaching=0.3))[0]
     ).warnings
+
+
+def test_a_stay_that_fills_a_whole_window_is_one_passage():
+    pixels = np.random.default_rng(0).normal(100, 2, (180, 1, 3, 3))
+    pixels[50:130] += 100
+    assert analysed(pixels).passages[["start", "stop"]].tolist() == [(50, 130)]
+
+
+def test_noise_of_under_a_photon_is_not_taken_for_zero():
+    signals = np.random.default_rng(0).poisson(0.2, (60, 27, 50)).astype(np.float32)
+    assert site_noise(signal_noise(signals)).mean() == pytest.approx(0.2**0.5, rel=0.1)
+
+
+def test_sites_skipped_for_nan_are_counted():
+    pixels = np.random.default_rng(0).normal(100, 2, (20, 1, 6, 9))
+    pixels[5, :, :, 0] = np.nan
+    assert analysed(pixels).warnings[0].startswith("2 sites hold NaN")
