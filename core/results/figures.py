@@ -1,5 +1,7 @@
 """What the figures of every report share."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -33,7 +35,7 @@ def height_for(shape: tuple[int, ...], columns: int = 1) -> float:
     return float(np.clip(WIDTH / columns * shape[0] / shape[1] + 0.5, 1.8, 7.0))
 
 
-def show_plane(panel: Axes, plane: np.ndarray) -> None:
+def show_plane(panel: Axes, plane: np.ndarray, **placing: Any) -> None:
     low, high = contrast_limits(plane)
-    panel.imshow(plane, cmap="gray", vmin=low, vmax=high)
+    panel.imshow(plane, cmap="gray", vmin=low, vmax=high, **placing)
     panel.set_axis_off()

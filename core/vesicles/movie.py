@@ -1,14 +1,14 @@
 """The part of the input that is analysed: one channel, within a region."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from core.errors import UnusableError
 from core.images.image import Image
 from core.images.info import ImageInfo
-from core.vesicles.parameters import VesicleParameters, vesicle_channel
+from core.vesicles.parameters import VesicleParameters, site_voxels, vesicle_channel
 from core.vesicles.sites import SiteGrid
 
 
@@ -24,15 +24,20 @@ class Movie:
     @classmethod
     def of(cls, image: Image, masks: Image | None, parameters: VesicleParameters) -> "Movie":
         channel, sizes = vesicle_channel(image.info, parameters), image.info.sizes
-        grid = SiteGrid.over((sizes.Z, sizes.Y, sizes.X), (parameters.site,) * 3)
+        grid = SiteGrid.over((sizes.Z, sizes.Y, sizes.X), site_voxels(image.info, parameters))
+        if parameters.site_um:  # The margin must be the same in µm too, or microscopes would still differ.
+            grid = replace(grid, margin=tuple(side / 3 for side in site_voxels(image.info, parameters)))
         region = None if masks is None else np.broadcast_to(_region(masks), grid.volume)
         return cls(image.info, lambda t: image.volume(t, channel), grid, region)
 
     def __len__(self) -> int:
         return self.info.sizes.T
 
+    def whole_region(self) -> np.ndarray:
+        return np.ones(self.grid.volume, bool) if self.region is None else self.region
+
     def analysed_sites(self) -> np.ndarray:
-        return np.ones(self.grid.count, bool) if self.region is None else self.grid.touching(self.region)
+        return self.grid.touching(self.whole_region())
 
 
 def _region(masks: Image) -> np.ndarray:

@@ -17,7 +17,7 @@ from core.vesicles.partition import Fit, Parts, partition
 from core.vesicles.passages import join_across_windows, passages_of
 from core.vesicles.penalty import birge_massart
 from core.vesicles.sites import Packets, windows, with_neighbours
-from core.vesicles.traffic import Traffic
+from core.vesicles.traffic import Trace, Traffic
 
 PAPER_H = 6  # of the 27 signals of a site
 SITES_PER_TASK = 1024  # About 30 ms of work for a thread.
@@ -43,8 +43,9 @@ def analyse(movie: Movie, parameters: VesicleParameters, progress: Progress) -> 
         pieces.append(_passages(levels, around, parameters.threshold))
         active |= levels.active
         unseen |= np.isnan(levels.f[:, 0])
-    warnings = _warnings(movie, active, unseen)
-    return Traffic(movie, active, join_across_windows(pieces), partial(_explain, movie, parameters), warnings)
+    passages = join_across_windows(pieces)
+    trace = partial(_trace, movie, parameters, passages)
+    return Traffic(movie, active, passages, trace, _warnings(movie, active, unseen), movie.whole_region())
 
 
 def _levels(movie: Movie, window: range, parameters: VesicleParameters) -> Levels:
@@ -118,10 +119,13 @@ def _parts(signals: np.ndarray, parameters: VesicleParameters) -> Parts:
     return Parts(parameters.shortest, parameters.longest or frames, fewest)
 
 
-def _explain(movie: Movie, parameters: VesicleParameters, site: int, window: range) -> tuple[np.ndarray, Fit]:
-    signals = np.array([movie.frame(t)[movie.grid.voxels_of(site)].ravel() for t in window], np.float32)
-    packet = signals[..., None]
-    return signals, _fit(packet, site_noise(signal_noise(packet)), parameters)
+def _trace(movie: Movie, parameters: VesicleParameters, passages: np.ndarray) -> Trace:
+    site = int(np.bincount(passages["site"]).argmax())
+    middle = np.sort(passages["start"][passages["site"] == site])[np.sum(passages["site"] == site) // 2]
+    window = next(w for w in windows(len(movie), parameters.window) if middle in w)
+    packet = np.array([movie.frame(t)[movie.grid.voxels_of(site)].reshape(-1, 1) for t in window], np.float32)
+    fit = _fit(packet, site_noise(signal_noise(packet)), parameters)
+    return Trace(site, window, "grey level", packet[..., 0], fit.high[0], fit.low[0])
 
 
 def _warnings(movie: Movie, active: np.ndarray, unseen: np.ndarray) -> list[str]:

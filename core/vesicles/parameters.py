@@ -7,32 +7,87 @@ from pydantic import Field, model_validator
 from core.errors import UnusableError
 from core.images.info import ImageInfo, ReadOptions
 
+LARGEST_SITE = 32
 FEWEST_FRAMES = 8  # With fewer, a vesicle cannot be told from the background, nor the noise measured.
 
 
-class VesicleParameters(ReadOptions):
-    """Defaults are the paper's constants."""
+# What only one of the two methods uses. Setting it for the other is an error, not a silent no-op.
+PAPER_ONLY = ("alpha", "shortest", "longest", "fewest_signals", "penalty_k", "penalty_theta", "threshold")
+DEFAULT_ONLY = (
+    *("fdr", "sensitivity", "camera_offset", "camera_gain", "read_noise", "bleaching", "correct_flicker"),
+    *("drift", "background", "spot_sigma_xy", "spot_sigma_z"),
+)
 
-    preset: Literal["paper"] = Field("paper", description="`paper` is the published method, as printed.")
-    channel: int | str | None = Field(None, description="The channel with the vesicles, by index or name.")
-    site: int = Field(3, ge=1, le=32, description="Side of a site, in voxels.")
-    window: int = Field(60, ge=FEWEST_FRAMES, le=240, description="N, the most frames analysed at once.")
-    alpha: float = Field(0.05, gt=0, lt=1, description="α, the level of the activity test for one voxel.")
-    shortest: int = Field(2, ge=1, description="w, the fewest frames in a part of the partition.")
-    longest: int | None = Field(None, ge=1, description="W, the most frames in a part. Unset, the window.")
-    fewest_signals: int | None = Field(
-        None, ge=1, description="h, the fewest voxels in a part. Unset, 6 of 27 and in proportion."
+
+class VesicleParameters(ReadOptions):
+    """Whatever is unset is estimated from the movie."""
+
+    preset: Literal["default", "paper"] = Field(
+        "default", description="`default` is the best we have. `paper` is the published method, as printed."
     )
-    penalty_k: float = Field(2.0, gt=1, description="K of the Birgé–Massart penalty.")
-    penalty_theta: float = Field(2.0, gt=0, description="θ of the Birgé–Massart penalty.")
+    channel: int | str | None = Field(None, description="The channel with the vesicles, by index or name.")
+    fdr: float = Field(0.05, gt=0, le=0.5, description="The greatest share of passages expected to be false.")
+    site: int = Field(3, ge=1, le=LARGEST_SITE, description="Side of a site, in voxels.")
+    site_um: float | None = Field(
+        None, gt=0, description="Side of a site in µm, rounded to voxels along each axis."
+    )
+    sensitivity: bool = Field(
+        False, description="Add vesicles of known brightness, and report how many are found."
+    )
+    camera_offset: float | None = Field(None, description="The grey level without light.")
+    camera_gain: float | None = Field(
+        None, ge=0, description="Grey levels a photon: the slope of variance on level."
+    )
+    read_noise: float | None = Field(
+        None, ge=0, description="The noise without light, as a σ in grey levels."
+    )
+    bleaching: float | None = Field(
+        None, ge=0, lt=1, description="The share of light lost by the last frame."
+    )
+    correct_flicker: bool = Field(True, description="Whether the light is measured anew in each frame.")
+    drift: tuple[float, float, float] | None = Field(
+        None, description="The cell's steady drift by the last frame, as [z, y, x] in voxels."
+    )
+    background: float | None = Field(
+        None, description="A flat grey level to use in place of the still image. Still vesicles then count."
+    )
+    spot_sigma_xy: float | None = Field(
+        None, ge=0.5, le=10, description="A vesicle's σ in the plane, in pixels."
+    )
+    spot_sigma_z: float | None = Field(None, ge=0.3, le=10, description="A vesicle's σ in depth, in slices.")
+    window: int = Field(60, ge=FEWEST_FRAMES, le=240, description="The most frames analysed at once.")
+    alpha: float = Field(
+        0.05, gt=0, lt=1, description="Paper: α, the level of the activity test for one voxel."
+    )
+    shortest: int = Field(2, ge=1, description="Paper: w, the fewest frames in a part of the partition.")
+    longest: int | None = Field(
+        None, ge=1, description="Paper: W, the most frames in a part. Unset, the window."
+    )
+    fewest_signals: int | None = Field(
+        None, ge=1, description="Paper: h, the fewest voxels in a part. Unset, 6 of 27 and in proportion."
+    )
+    penalty_k: float = Field(2.0, gt=1, description="Paper: K of the Birgé–Massart penalty.")
+    penalty_theta: float = Field(2.0, gt=0, description="Paper: θ of the Birgé–Massart penalty.")
     threshold: float | None = Field(
-        None, description="The grey level above which F is a passage. Unset, a 1D watershed finds the hills."
+        None,
+        description="Paper: the grey level above which F is a passage. Unset, a 1D watershed finds the hills.",
     )
 
     @model_validator(mode="after")
     def _parts_can_tile_a_window(self) -> Self:
         if self.longest is not None and self.longest < 2 * self.shortest - 1:
             raise ValueError("longest must be at least 2 × shortest − 1, or some windows cannot be cut")
+        return self
+
+    @model_validator(mode="after")
+    def _all_apply(self) -> Self:
+        changed = self.model_dump(exclude_defaults=True)
+        if idle := [
+            name for name in (DEFAULT_ONLY if self.preset == "paper" else PAPER_ONLY) if name in changed
+        ]:
+            raise ValueError(f"{', '.join(idle)} would have no effect with preset={self.preset}")
+        if "site" in changed and "site_um" in changed:
+            raise ValueError("Give site or site_um, not both")
         return self
 
 
@@ -48,6 +103,7 @@ def check_vesicles(image: ImageInfo, masks: ImageInfo | None, parameters: Vesicl
     if 2 * parameters.shortest > min(parameters.window, sizes.T):
         raise UnusableError("shortest must be at most half of the window, and of the movie's frames.")
     vesicle_channel(image, parameters)
+    site_voxels(image, parameters)
     if masks is not None:
         planes = masks.sizes.T * masks.sizes.Z * masks.sizes.C
         if (masks.sizes.Y, masks.sizes.X) != (sizes.Y, sizes.X) or planes not in (1, sizes.Z):
@@ -64,3 +120,17 @@ def vesicle_channel(image: ImageInfo, parameters: VesicleParameters) -> int:
             f"The movie has several channels. Set channel to one of: {image.channel_choices()}."
         )
     return 0
+
+
+def site_voxels(image: ImageInfo, parameters: VesicleParameters) -> tuple[int, int, int]:
+    if parameters.site_um is None:
+        return (parameters.site,) * 3
+    z_step = image.z_step_um if image.sizes.Z > 1 else parameters.site_um
+    if image.pixel_um is None or z_step is None:
+        raise UnusableError(
+            "site_um needs a calibration that the file lacks. Set pixel_um and, in 3D, z_step_um."
+        )
+    side = max(1, round(parameters.site_um / image.pixel_um))
+    if side > LARGEST_SITE:
+        raise UnusableError(f"site_um makes a site {side} pixels wide. The most is {LARGEST_SITE}.")
+    return max(1, round(parameters.site_um / z_step)), side, side

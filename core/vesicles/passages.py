@@ -2,10 +2,19 @@
 
 import numpy as np
 
-# A passage is a run of this many frames or more, with a vesicle's centre this many voxels from a site or less.
-SHORTEST_PASSAGE, MARGIN = 2, 1.0
+SHORTEST_PASSAGE = 2  # frames
+NEARBY = 2.0  # voxels. A passage is false if, for half of its frames, no vesicle is this near to its margin.
 
-PASSAGE = np.dtype([("site", np.int64), ("start", np.int32), ("stop", np.int32), ("amplitude", np.float32)])
+# `doubt` is the chance that the passage is false; NaN for the paper's method, which gives none.
+PASSAGE = np.dtype(
+    [
+        ("site", np.int64),
+        ("start", np.int32),
+        ("stop", np.int32),
+        ("amplitude", np.float32),
+        ("doubt", np.float32),
+    ]
+)
 
 
 def passages_of(hills: np.ndarray, sites: np.ndarray, first_frame: int, heights: np.ndarray) -> np.ndarray:
@@ -17,6 +26,7 @@ def passages_of(hills: np.ndarray, sites: np.ndarray, first_frame: int, heights:
         first_frame + starts,
         first_frame + stops,
     )
+    passages["doubt"] = np.nan
     frames = np.arange(heights.shape[1])
     during = (starts[:, None] <= frames) & (frames < stops[:, None])
     passages["amplitude"] = heights[rows].max(axis=1, where=during, initial=-np.inf)
@@ -34,6 +44,7 @@ def join_across_windows(pieces: list[np.ndarray]) -> np.ndarray:
     joined = passages[firsts]
     for name in ("stop", "amplitude"):
         joined[name] = np.maximum.reduceat(passages[name], firsts)
+    joined["doubt"] = np.minimum.reduceat(passages["doubt"], firsts)
     return joined
 
 

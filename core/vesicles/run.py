@@ -2,22 +2,32 @@
 
 from core.analysis import Outcome, Task
 from core.results.report import Report
-from core.vesicles import paper
+from core.vesicles import default, paper
+from core.vesicles.flow_files import write_flow
+from core.vesicles.maps import write_maps
 from core.vesicles.movie import Movie
-from core.vesicles.output import summarise, write_maps, write_tables
 from core.vesicles.parameters import VesicleParameters
+from core.vesicles.sensitivity import sensitivity
 from core.vesicles.statistics import VesicleStatistics
+from core.vesicles.summarise import summarise
+from core.vesicles.tables import write_tables
+
+METHODS = {"default": default.analyse, "paper": paper.analyse}
 
 
 def run(task: Task[VesicleParameters]) -> Outcome[VesicleStatistics]:
-    movie = Movie.of(task.image, task.masks, task.parameters)
-    traffic = paper.analyse(movie, task.parameters, task.progress)
-    for write in task.progress.over([write_tables, write_maps], "Writing results"):
+    parameters = task.parameters
+    traffic = METHODS[parameters.preset](
+        Movie.of(task.image, task.masks, parameters), parameters, task.progress
+    )
+    for write in task.progress.over([write_tables, write_flow, write_maps], "Writing results"):
         write(task.folder, traffic)
-    statistics = summarise(traffic)
+    statistics = summarise(
+        traffic, sensitivity(traffic, parameters, task.progress) if parameters.sensitivity else None
+    )
 
     def report() -> Report:
-        from core.vesicles.report import draw  # matplotlib is slow to import.
+        from core.vesicles.report.page import draw  # matplotlib is slow to import.
 
         return draw(traffic, statistics, task.parameters)
 

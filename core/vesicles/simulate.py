@@ -12,6 +12,7 @@ SPOT = np.dtype(
 )
 MEAN_LIFE, MEAN_RUN, MEAN_PAUSE = 30, 10, 3  # frames
 JITTER = 0.1  # voxels a frame along each axis
+CLOUD, CLOUD_FRAMES = 24, 6  # pixels and frames over which haze changes
 CURVATURE = 0.06  # radians a voxel: the spread of the arcs' bends
 
 
@@ -29,6 +30,7 @@ class Scene:
     brightness_spread: float = 0.3  # of its logarithm
     background: float = 40.0  # photons
     texture: float = 0.25  # the spread of the background's logarithm
+    haze: float = 0.0  # the spread of broad, slow changes of the background, as a share of it
     bleaching: float = 0.0  # the share of light lost by the last frame
     flicker: float = 0.0  # the spread of the lamp's power
     drift: tuple[float, float, float] = (0, 0, 0)  # voxels by the last frame
@@ -54,9 +56,12 @@ def simulate(scene: Scene) -> tuple[np.ndarray, np.ndarray]:
     )
     cell = scene.background * np.exp(scene.texture * pattern / pattern.std())
     movie = np.empty((scene.frames, *scene.volume), np.uint16)
+    clouds = rng.normal(0, scene.haze, (2, 1, *(1 + np.array(scene.volume[1:]) // CLOUD)))
+    clouds = ndimage.zoom(clouds, np.divide((2, 1, *scene.volume[1:]), clouds.shape))
     for t, elapsed in enumerate(np.linspace(0, 1, scene.frames)):
         shift = elapsed * np.array(scene.drift)
         light = (ndimage.shift(cell, shift) if shift.any() else cell)[(slice(margin, -margin),) * 3].copy()
+        light *= 1 + clouds[0] * np.cos(t / CLOUD_FRAMES) + clouds[1] * np.sin(t / CLOUD_FRAMES)
         now = spots[spots["t"] == t]
         add_spots(light, now["at"] + shift, now["peak"], scene.sigmas)
         light *= (1 - scene.bleaching) ** elapsed * rng.normal(1, scene.flicker)

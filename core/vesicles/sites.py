@@ -32,6 +32,8 @@ class SiteGrid:
 
     volume: Triple
     site: Triple
+    margin: tuple[float, ...] = (1.0, 1.0, 1.0)
+    """A vesicle is at a site while its centre is within this many voxels of it."""
 
     @classmethod
     def over(cls, volume: Triple, site: Triple) -> "SiteGrid":
@@ -55,6 +57,12 @@ class SiteGrid:
         """Rows of (z, y, x) in voxels."""
         first = np.stack(np.unravel_index(sites, self.shape), axis=-1) * self.site
         return (first + np.minimum(first + self.site, self.volume) - 1) / 2
+
+    def site_at(self, points: np.ndarray) -> np.ndarray:
+        """The site that holds each row of (z, y, x), or the nearest."""
+        return np.ravel_multi_index(
+            tuple(((points + 0.5) // self.site).astype(int).T), self.shape, mode="clip"
+        )
 
     def painted(self, values: np.ndarray) -> np.ndarray:
         """A volume in which each voxel has the value of its site."""

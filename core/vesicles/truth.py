@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from core.vesicles.passages import MARGIN, PASSAGE, SHORTEST_PASSAGE, join_across_windows, sojourns
+from core.vesicles.flow import SiteFlow
+from core.vesicles.passages import NEARBY, PASSAGE, SHORTEST_PASSAGE, join_across_windows, sojourns
 from core.vesicles.sites import SiteGrid
 
-NEARBY = 3.0  # voxels. A passage with no vesicle this near to its site, for half of its frames, is false.
 LEAST_OVERLAP = 0.3  # Two passages at one site match if they share this much of the frames of either.
 
 
@@ -23,12 +23,12 @@ class Score:
     sojourn_bias: float
 
 
-def visits(spots: np.ndarray, grid: SiteGrid, margin: float) -> np.ndarray:
+def visits(spots: np.ndarray, grid: SiteGrid, margin: np.ndarray) -> np.ndarray:
     """Each run of frames in which a spot is within `margin` voxels of a site. Its amplitude is the spot's peak."""
     low = np.floor((spots["at"] + 0.5 - margin) / grid.site).astype(int)
     high = np.minimum(np.floor((spots["at"] + 0.5 + margin) / grid.site), np.subtract(grid.shape, 1))
     pieces = [np.zeros(0, PASSAGE)]
-    for offset in itertools.product(*(range(int(2 * margin / side) + 2) for side in grid.site)):
+    for offset in itertools.product(*map(range, (2 * margin / grid.site).astype(int) + 2)):
         held = ((low + offset >= 0) & (low + offset <= high)).all(axis=1)
         piece = np.zeros(held.sum(), PASSAGE)
         piece["site"] = np.ravel_multi_index(tuple((low + offset)[held].T), grid.shape)
@@ -42,14 +42,14 @@ def visits(spots: np.ndarray, grid: SiteGrid, margin: float) -> np.ndarray:
 
 
 def true_passages(spots: np.ndarray, grid: SiteGrid) -> np.ndarray:
-    passages = visits(spots, grid, MARGIN)
+    passages = visits(spots, grid, np.array(grid.margin))
     return passages[sojourns(passages) >= SHORTEST_PASSAGE]
 
 
 def entering_passages(spots: np.ndarray, grid: SiteGrid) -> np.ndarray:
     """The true passages whose vesicle enters the site itself."""
     passages = true_passages(spots, grid)
-    return passages[best_overlaps(passages, visits(spots, grid, 0))[1] > 0]
+    return passages[best_overlaps(passages, visits(spots, grid, np.zeros(3)))[1] > 0]
 
 
 def best_overlaps(passages: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -85,7 +85,7 @@ def matches(truth: np.ndarray, found: np.ndarray) -> tuple[np.ndarray, np.ndarra
 def score(found: np.ndarray, spots: np.ndarray, grid: SiteGrid) -> Score:
     truth = entering_passages(spots, grid)
     rows, partners = matches(truth, found)
-    false = 2 * best_overlaps(found, visits(spots, grid, NEARBY))[1] < sojourns(found)
+    false = 2 * best_overlaps(found, visits(spots, grid, np.add(grid.margin, NEARBY)))[1] < sojourns(found)
     wrong = false | (best_overlaps(found, truth)[1] > 0)
     wrong[partners] = False
     return Score(
@@ -95,3 +95,15 @@ def score(found: np.ndarray, spots: np.ndarray, grid: SiteGrid) -> Score:
         count_ratio=len(found) / max(len(true_passages(spots, grid)), 1),
         sojourn_bias=float((sojourns(found[partners]) - sojourns(truth[rows])).sum() / max(len(rows), 1)),
     )
+
+
+def flow_errors(flow: SiteFlow, spots: np.ndarray, grid: SiteGrid) -> np.ndarray:
+    """Two rows, for the sites that one vesicle ran through: the main direction's error in degrees, and the speed's."""
+    running = spots[spots["step"].any(axis=1)]
+    sites, errors = grid.site_at(running["at"] + running["step"] / 2), []
+    for site, found in zip(flow.sites, flow.velocities[:, 0], strict=True):
+        here = running[sites == site]
+        if len(np.unique(here["vesicle"])) == 1 and np.isfinite(found).all():
+            ratio = complex(*found) / complex(*here["step"][:, 1:].mean(axis=0))
+            errors.append((abs(np.angle(ratio, deg=True)), abs(abs(ratio) - 1)))
+    return np.reshape(errors, (-1, 2)).T

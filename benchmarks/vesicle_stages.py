@@ -1,0 +1,81 @@
+"""What each stage of the default method buys: F1 with and without it, on a scene that calls for it."""
+
+from contextlib import nullcontext
+from dataclasses import replace
+from unittest.mock import patch
+
+import numpy as np
+
+from benchmarks.vesicle_scenes import DEEP, FLAT, analysed, denoised, simulated
+from core.vesicles.evidence import peaks, survey
+from core.vesicles.motion import presence, steps, velocities
+from core.vesicles.truth import score
+
+SEEDS = range(3)
+DIM = replace(DEEP, snr=1)
+
+
+def skipping(module, name):
+    return patch.object(module, name, lambda *_: None)
+
+
+def no_memory_of_velocity(rings):
+    return np.tile(velocities.shares(rings), (len(velocities.RING), 1))
+
+
+# Stage, scene's name, scene, processing, and how to do without: settings, or a patch.
+STAGES = [
+    (
+        "Light",
+        "30% bleaching, 5% flicker",
+        replace(FLAT, bleaching=0.3, flicker=0.05),
+        None,
+        {"bleaching": 0, "correct_flicker": False},
+    ),
+    ("Drift", "6 px of drift", replace(FLAT, drift=(0, 4, 4.5)), None, {"drift": (0, 0, 0)}),
+    ("Noise against level", "Strong texture", replace(FLAT, texture=0.8), None, {"camera_gain": 0}),
+    ("Spot size", "σ = 2.4 px, SNR 1", replace(FLAT, sigma_xy=2.4, snr=1), None, {"spot_sigma_xy": 1.4}),
+    ("Settling", "Slow, SNR 6", replace(FLAT, speed=0.4, snr=6), None, skipping(survey, "settle")),
+    ("Haze", "Haze of 4%", replace(FLAT, haze=0.04), None, skipping(survey, "remove_haze")),
+    ("Unrest", "Haze of 10%", replace(FLAT, haze=0.1), None, patch.object(peaks, "UNREST_ALLOWED", np.inf)),
+    ("Lingering noise", "Denoised in time", FLAT, denoised, skipping(survey, "forget")),
+    (
+        "Skew",
+        "1 photon, strong texture",
+        replace(FLAT, background=1, texture=1.2, read_noise=0),
+        None,
+        patch.object(peaks, "unskewed", lambda scores, _: scores),
+    ),
+    (
+        "Velocity",
+        "SNR 1, 2.5 px a frame",
+        replace(DIM, speed=2.5),
+        None,
+        patch.object(velocities, "transitions", no_memory_of_velocity),
+    ),
+    ("Gaps", "SNR 1", DIM, None, patch.object(steps, "LONGEST_GAP", 1)),
+    ("Learning", "SNR 1", DIM, None, patch.object(presence, "ROUNDS", 1)),
+    ("Smoothing", "SNR 1", DIM, None, patch.object(presence, "SMOOTHING_ROUNDS", 0)),
+    ("Dynamic programme", "SNR 1", DIM, None, patch("core.vesicles.discovery.PENALTY", 0)),
+]
+
+
+def f1(scene, processing, **settings):
+    scores = []
+    for seed in SEEDS:
+        pixels, spots = simulated(scene, seed, processing)
+        traffic = analysed(pixels, **settings)
+        scores.append(score(traffic.passages, spots, traffic.movie.grid).f1)
+    return np.mean(scores)
+
+
+def main():
+    print("| Stage | Scene | F1 | Without it |\n| --- | --- | --- | --- |")
+    for stage, name, scene, processing, removal in STAGES:
+        full, settings = f1(scene, processing), removal if isinstance(removal, dict) else {}
+        with nullcontext() if settings else removal:
+            print(f"| {stage} | {name} | {full:.3f} | {f1(scene, processing, **settings):.3f} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,150 @@
+"""How far the still part of the cell has moved in each frame."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import cv2
+import numpy as np
+from scipy import ndimage
+
+from core.threads import in_parallel
+from core.vesicles.evidence.interpolation import shifted
+from core.vesicles.evidence.robust import tukey_weights
+
+BIN = np.array([1, 2, 2])  # Drift is measured on frames binned by this much.
+TEMPLATE_FRAMES = 16
+LANDMARKS = 4000  # The voxels of the steepest still structure. More add time, not precision.
+LEAST_AGREEMENT = 0.25  # Between the slopes of two halves of the frames. Below it, they are noise.
+BLOCK = 8  # Binned pixels. Errors within a block go together, as one vesicle makes them.
+JUMP_MARGIN = 0.1  # A distant match must correlate better than the last frame's place by this much.
+FARTHEST_JUMP = 24  # binned pixels
+SIGNIFICANT = 8  # Standard errors. Less drift than this is not corrected, nor less than the next.
+LEAST_DRIFT = 0.1  # voxels
+
+
+@dataclass(frozen=True)
+class Template:
+    """The still structure: its values and slopes at the ZYX `points`, along the `axes` that have any."""
+
+    points: np.ndarray
+    axes: np.ndarray
+    values: np.ndarray
+    slopes: np.ndarray
+    twin_slopes: np.ndarray  # From other frames, so that their noise does not shorten the steps.
+    projection: np.ndarray
+
+
+def thumbnail(frame: np.ndarray) -> np.ndarray:
+    size = np.maximum(np.array(frame.shape[:0:-1]) // BIN[:0:-1], 1)
+    even = frame[:, : size[1] * BIN[1], : size[0] * BIN[2]]
+    binned = (cv2.resize(plane, tuple(size.tolist()), interpolation=cv2.INTER_AREA) for plane in even)
+    return np.array([cv2.GaussianBlur(plane, (5, 5), 0.9) for plane in binned])
+
+
+def estimate_drift(thumbnails: list[np.ndarray]) -> np.ndarray:
+    """Rows of (z, y, x) in voxels, from the first frame. Zero where nothing still shows that it moves."""
+    shifts, errors = np.zeros((len(thumbnails), 3)), np.ones((len(thumbnails), 3))
+    for _ in range(3):  # Drift blurs the first template; each round's is sharper.
+        template = _template(thumbnails, shifts)
+        if template is None:
+            break
+        before, starts = shifts, _starting_points(thumbnails, template)
+        fits = in_parallel(partial(_aligned, template), zip(thumbnails, starts, strict=True))
+        shifts, errors = map(np.array, zip(*fits, strict=True))
+        if np.ptp(shifts - before, axis=0).max() < 0.3:
+            break
+    drift = np.column_stack([_denoised(shifts[:, a] * BIN[a], errors[:, a] * BIN[a]) for a in range(3)])
+    return drift - drift[0]
+
+
+def _template(thumbnails: list[np.ndarray], shifts: np.ndarray) -> Template | None:
+    axes = np.flatnonzero(np.array(thumbnails[0].shape) >= 5)
+    if not {1, 2} <= set(axes):
+        return None
+    chosen = np.unique(np.linspace(0, len(thumbnails) - 1, TEMPLATE_FRAMES).astype(int))
+    aligned = list(in_parallel(lambda t: shifted(thumbnails[t], shifts[t]), chosen))
+    halves = list(in_parallel(_median_image, (aligned[0::2], aligned[1::2])))
+    inner = tuple(slice(1, -1) if axis in axes else slice(None) for axis in range(3))
+    first, second = (np.nan_to_num(np.gradient(half, axis=tuple(axes)))[:, *inner] for half in halves)
+    agreement = (first * second).sum(axis=(1, 2, 3))
+    structured = agreement > LEAST_AGREEMENT * (first**2 + second**2).sum(axis=(1, 2, 3)) / 2
+    if not structured.any():
+        return None
+    first, second = (slopes[structured].reshape(structured.sum(), -1) for slopes in (first, second))
+    merit = (first * second).sum(axis=0)
+    best = np.sort(
+        np.argpartition(-merit, min(LANDMARKS, len(merit) // 2))[: min(LANDMARKS, len(merit) // 2)]
+    )
+    image = (halves[0] + halves[1]) / 2
+    points = np.array(np.unravel_index(best, image[inner].shape)) + np.isin(range(3), axes)[:, None]
+    values = np.nan_to_num(image[tuple(points)])
+    return Template(points, axes[structured], values, first[:, best].T, second[:, best].T, _detail(image))
+
+
+def _median_image(volumes: list[np.ndarray]) -> np.ndarray:
+    """Less each one's own mean, since the light changes. NaN if most of them have none."""
+    levelled = np.stack([volume - np.nanmean(volume) for volume in volumes], axis=-1)
+    return np.sort(levelled)[..., (len(volumes) - 1) // 2]
+
+
+def _detail(volume: np.ndarray) -> np.ndarray:
+    """A projection without broad shading, in which no bright vesicle outweighs the rest."""
+    plane = np.nan_to_num(volume - np.nanmean(volume)).mean(axis=0)
+    plane -= cv2.blur(plane, (2 * BLOCK + 1,) * 2)
+    return plane.clip(-3 * plane.std(), 3 * plane.std())
+
+
+def _starting_points(thumbnails: list[np.ndarray], template: Template) -> np.ndarray:
+    """The shift of each frame to a whole binned pixel, which follows jumps of the stage too."""
+    reach = np.minimum(np.array(template.projection.shape) // 5, FARTHEST_JUMP)
+    core = template.projection[reach[0] : -reach[0], reach[1] : -reach[1]]
+    matches = in_parallel(
+        lambda frame: cv2.matchTemplate(_detail(frame), core, cv2.TM_CCOEFF_NORMED), thumbnails
+    )
+    starts, at = np.zeros((len(thumbnails), 3)), tuple(reach)
+    for start, match in zip(starts, matches, strict=True):
+        if match.max() > match[at] + JUMP_MARGIN:
+            at = np.unravel_index(match.argmax(), match.shape)
+        start[1:] = at - reach
+    return starts * np.isin(range(3), template.axes)
+
+
+def _aligned(template: Template, job: tuple[np.ndarray, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """The frame's shift and its standard error, by Lucas and Kanade's steps with vesicles as outliers."""
+    frame, start = job
+    shift, errors, count = start.copy(), np.ones(3), len(template.axes)
+    light = np.column_stack([template.values, np.ones(len(template.values))])
+    model, twin = np.hstack([-template.slopes, light]), np.hstack([-template.twin_slopes, light])
+    both, weights = (model + twin) / 2, np.ones(len(model))
+    for attempt in range(8):
+        seen = ndimage.map_coordinates(frame, template.points + shift[:, None], order=1, cval=np.nan)
+        unseen = np.isnan(seen)
+        weights[unseen] = seen[unseen] = 0
+        normal = (model.T * weights) @ twin
+        solver = np.linalg.pinv((normal + normal.T) / 2) @ (both.T * weights)
+        fit = solver @ seen
+        if fit[count] <= 0 or unseen.all():
+            return start, np.full(3, np.inf)
+        residuals, step = seen - both @ fit, (fit[:count] / fit[count]).clip(-1, 1)
+        shift[template.axes] += step
+        if attempt and np.abs(step).max() < 0.01:
+            break
+        weights[~unseen] = tukey_weights(residuals[~unseen])
+    blocks = np.unique(template.points[1] // BLOCK << 16 | template.points[2] // BLOCK, return_inverse=True)[
+        1
+    ]
+    pulls = [np.bincount(blocks, pull) for pull in solver[:count] * residuals]
+    errors[template.axes] = np.linalg.norm(pulls, axis=1) / fit[count]
+    return shift, errors
+
+
+def _denoised(shifts: np.ndarray, errors: np.ndarray) -> np.ndarray:
+    """A smooth trend, plus as much of the rest as exceeds the error of measuring it."""
+    times, measured = np.linspace(-1, 1, len(shifts)), np.isfinite(errors)
+    if measured.sum() < len(shifts) / 2:
+        return np.zeros(len(shifts))
+    shifts, error = np.interp(times, times[measured], shifts[measured]), np.median(errors[measured])
+    trend = np.polynomial.Polynomial.fit(times, shifts, 2)(times)
+    rest = shifts - trend
+    drift = trend + rest * max(0, 1 - 2 * error**2 / (rest.var() + 1e-12))
+    return drift if np.ptp(drift) > max(SIGNIFICANT * error, LEAST_DRIFT) else np.zeros(len(shifts))

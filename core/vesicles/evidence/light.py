@@ -1,0 +1,70 @@
+"""Each frame's light: bleaching and flicker, and the camera's offset that neither touches."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from core.vesicles.evidence.robust import line
+
+OUTLYING_SIGMAS = 3
+DARK = 0.2  # A frame with less of the usual light than this is blank: the shutter was shut.
+SIGNIFICANT = 20  # Standard errors. The offset is then known to a twentieth of the mean signal.
+
+
+@dataclass(frozen=True)
+class Light:
+    """Frame t is `lifts[t]` + `gains[t]` × the mean frame, whatever the offset. `levels` are the frames' means."""
+
+    lifts: np.ndarray
+    gains: np.ndarray
+    levels: np.ndarray
+
+    def offset(self) -> float | None:
+        """The level that stays as it is when the light changes. None if the light does not change enough."""
+        if np.ptp(self.levels) == 0:
+            return None
+        intercept, slope = line(self.levels, self.gains, np.ones(len(self.levels)))
+        scatter = np.std(self.gains - intercept - slope * self.levels)
+        significant = slope * self.levels.std() * len(self.levels) ** 0.5 > SIGNIFICANT * scatter
+        return -intercept / slope if significant else None
+
+    def overridden(self, frames: np.ndarray, offset: float, fading: float | None, flicker: bool) -> "Light":
+        """With the given `fading` of the light's logarithm a frame, or without flicker, or both."""
+        trend, flickering = fading_and_flicker(frames, self.levels - offset)
+        powers = np.exp(-(trend if fading is None else fading) * frames + flicker * flickering)
+        gains = powers / powers.mean()
+        return Light(offset * (1 - gains), gains, offset + gains * (self.levels.mean() - offset))
+
+
+def measure_light(sample: np.ndarray) -> Light:
+    """From `sample[t, voxel]`: each frame as a line of the mean frame."""
+    unseen = np.isnan(sample).sum(axis=0)
+    sample = sample[:, (unseen <= np.median(unseen)) & (np.fmin.reduce(sample) < np.fmax.reduce(sample))]
+    lifts, gains = np.zeros(len(sample)), np.ones(len(sample))
+    if sample.shape[1] < 2:
+        return Light(lifts, gains, lifts)
+    still, seen = np.nanmean(sample, axis=0), np.isfinite(sample)
+    sample, weights = np.where(seen, sample, still), seen + 1e-9
+    for _ in range(3):
+        lifts, gains = np.array([line(still, *frame) for frame in zip(sample, weights, strict=True)]).T
+        misfits = (sample - lifts[:, None] - gains[:, None] * still) ** 2
+        # Busy voxels count less throughout, and any voxel less while a vesicle is on it.
+        usual = np.maximum(misfits.mean(axis=0), np.median(misfits.mean(axis=0))) + 1e-30
+        weights = (seen + 1e-9) / np.maximum(usual, misfits / OUTLYING_SIGMAS**2)
+    levels = lifts + gains * still.mean()
+    return Light(lifts, gains, levels) if gains.any() else Light(levels - levels.mean(), gains + 1, levels)
+
+
+def dark_frames(sample: np.ndarray) -> np.ndarray:
+    """Which frames of `sample[t, voxel]` have lost the structure that most show."""
+    gains = measure_light(sample[:, ::8]).gains
+    usual = np.median(gains)
+    return (gains < DARK * usual) & (np.median(np.abs(gains - usual)) < DARK * usual)
+
+
+def fading_and_flicker(frames: np.ndarray, signals: np.ndarray) -> tuple[float, np.ndarray]:
+    """By how much the logarithm of the light falls a frame, and what is left of it besides."""
+    if signals.min() <= 0:
+        return 0.0, np.zeros(len(frames))
+    intercept, slope = line(frames, np.log(signals), np.ones(len(frames)))
+    return -slope, np.log(signals) - intercept - slope * frames

@@ -1,0 +1,161 @@
+"""The matched filter: at each voxel, how many standard deviations speak for a spot there."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numba import njit
+from scipy import ndimage
+
+from core.threads import each_in_parallel
+from core.vesicles.evidence.background import Background
+
+HAZE_SIGMAS = 5  # Changes broader than this many spot widths are haze, not vesicles.
+LOUD = 4  # A voxel further than this score from 0 is no part of the haze: a vesicle would cast a shadow.
+LEAST_SEEN = 0.3  # Of the filter's energy. With less, a voxel has no score.
+SETTLE_SIGMAS, SETTLE_ROUNDS = 2.0, 5  # A voxel's resting score is its mean over frames below this much more.
+
+
+@dataclass(frozen=True)
+class Spot:
+    """A vesicle's image: the σ of a Gaussian, in voxels."""
+
+    sigma_z: float
+    sigma_xy: float
+
+    @property
+    def sigmas(self) -> tuple[float, float, float]:
+        return self.sigma_z, self.sigma_xy, self.sigma_xy
+
+    def kernels(self, volume: tuple[int, ...]) -> list[np.ndarray]:
+        """The filter along each axis, with unit energy."""
+        return [_kernel(sigma, length) for sigma, length in zip(self.sigmas, volume, strict=True)]
+
+    def height(self, volume: tuple[int, ...]) -> float:
+        """The peak of a spot that scores 1 on noise of 1."""
+        return float(np.prod([kernel.max() for kernel in self.kernels(volume)]))
+
+    def skewness(self, volume: tuple[int, ...]) -> float:
+        """Of the scores, when that of the voxels is 1."""
+        return float(np.prod([np.sum(kernel**3) for kernel in self.kernels(volume)]))
+
+
+def whiten(stack: np.ndarray, background: Background) -> None:
+    """Turn each frame, in place, into its excess over the background in units of its noise."""
+    noise = (background.camera.intercept, background.camera.gain, background.camera.least)
+
+    def whiten_frame(t: int) -> None:
+        light = (background.light.lifts[t], background.light.gains[t])
+        _whiten(stack[t].ravel(), background.still.ravel(), background.smooth.ravel(), light, noise)
+
+    each_in_parallel(whiten_frame, range(len(stack)))
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _whiten(frame: np.ndarray, still: np.ndarray, smooth: np.ndarray, light: tuple, noise: tuple) -> None:
+    (lift, gain), (intercept, slope, least) = light, noise
+    for i in range(len(frame)):
+        variance = np.float32(max(intercept + slope * (lift + gain * smooth[i]), least))
+        frame[i] = np.float32(frame[i] - lift - gain * still[i]) / np.sqrt(variance)
+
+
+def filtered(frame: np.ndarray, spot: Spot) -> np.ndarray:
+    """The scores of a whitened frame. Edges and NaN shorten the filter, and its variance stays the same."""
+    kernels = spot.kernels(frame.shape)
+    squared, unseen = [kernel**2 for kernel in kernels], np.isnan(frame)
+    if unseen.any():
+        frame, energy = np.where(unseen, 0, frame), _convolved((~unseen).astype(np.float32), squared)
+        energy[energy <= LEAST_SEEN * energy.max()] = np.nan
+        scores = _convolved(frame, kernels) / np.sqrt(energy)
+    else:
+        z, y, x = (
+            ndimage.convolve1d(np.ones(n, "f4"), k, mode="constant") ** -0.5
+            for k, n in zip(squared, frame.shape, strict=True)
+        )
+        scores = _convolved(frame, kernels)
+        scores *= y[:, None] * x
+        scores *= z[:, None, None]
+    return scores
+
+
+def _kernel(sigma: float, length: int) -> np.ndarray:
+    reach = min(int(np.ceil(2.5 * sigma)), length - 1)
+    weights = np.exp(-0.5 * (np.arange(-reach, reach + 1) / sigma) ** 2)
+    return (weights / np.linalg.norm(weights)).astype(np.float32)
+
+
+def _convolved(volume: np.ndarray, kernels: list[np.ndarray]) -> np.ndarray:
+    z, y, x = kernels
+    result = np.empty_like(volume)
+    if len(z) > 1:
+        rows = volume.reshape(len(volume), -1)
+        volume = _along_rows(rows, z).reshape(volume.shape)
+    for plane, out in zip(volume, result, strict=True):
+        cv2.sepFilter2D(plane, -1, x, y, out, borderType=cv2.BORDER_CONSTANT)
+    return result
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _along_rows(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    result, reach = np.zeros_like(rows), len(weights) // 2
+    for i in range(len(rows)):
+        for j in range(max(0, i - reach), min(len(rows), i + reach + 1)):
+            weight, source, target = weights[j - i + reach], rows[j], result[i]
+            for x in range(len(source)):
+                target[x] += weight * source[x]
+    return result
+
+
+def remove_haze(scores: np.ndarray, spot: Spot) -> None:
+    """Subtract from each plane of a TZYX stack, in place, the broad mean of its quiet voxels."""
+    centre, spread = centre_and_spread(scores)
+    height, width = scores.shape[2:]
+    coarse = tuple(max(1, round(length / (HAZE_SIGMAS * spot.sigma_xy))) for length in (width, height))
+    skirt = np.ones((2 * round(spot.sigma_xy) + 1,) * 2, np.uint8)
+
+    def broad(plane: np.ndarray) -> np.ndarray:
+        return cv2.GaussianBlur(cv2.resize(plane, coarse, interpolation=cv2.INTER_AREA), (0, 0), 1.0)
+
+    def in_frame(frame: np.ndarray) -> None:
+        for plane in frame:
+            sample = plane[::2, ::2] - centre
+            quiet = cv2.erode((np.abs(sample) < LOUD * spread).view(np.uint8), skirt)
+            haze = broad(np.where(quiet, sample, 0)) / (broad(quiet.astype(np.float32)) + 0.05)
+            plane -= cv2.resize(haze, (width, height), interpolation=cv2.INTER_LINEAR)
+
+    each_in_parallel(in_frame, scores)
+
+
+def centre_and_spread(scores: np.ndarray) -> tuple[float, float]:
+    """Of the noise in `scores`, from the darker half, where there are no vesicles."""
+    sample = scores.ravel()[:: scores.size // 200_000 * 2 + 1]
+    sample = sample[np.isfinite(sample)]
+    low, middle = np.percentile(sample, (15.87, 50)) if len(sample) else (-1, 0)
+    return float(middle), float(middle - low) or 1.0
+
+
+def settle(scores: np.ndarray) -> None:
+    """Move each voxel's resting score to 0, in place: vesicles had raised the mean that was subtracted."""
+    reach = np.float32(SETTLE_SIGMAS * centre_and_spread(scores)[1])
+    each_in_parallel(lambda z: _settle(scores, z, reach), range(scores.shape[1]))
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _settle(scores: np.ndarray, z: int, reach: float) -> None:
+    frames, _, height, width = scores.shape
+    one, zero = np.float32(1), np.float32(0)
+    for y in range(height):
+        rest, total, count = np.zeros((3, width), np.float32)
+        for _ in range(SETTLE_ROUNDS):
+            total[:], count[:] = 0, 1e-6
+            for t in range(frames):
+                row = scores[t, z, y]
+                for x in range(width):
+                    resting = row[x] < rest[x] + reach
+                    total[x] += row[x] if resting else zero
+                    count[x] += one if resting else zero
+            rest[:] = total / count
+        for t in range(frames):
+            row = scores[t, z, y]
+            for x in range(width):
+                row[x] -= rest[x]

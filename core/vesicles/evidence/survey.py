@@ -1,0 +1,65 @@
+"""One pass over the movie, a window at a time."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from core.threads import each_in_parallel
+from core.vesicles.evidence.background import Background, estimate_background
+from core.vesicles.evidence.blemishes import Blemishes, read_clean
+from core.vesicles.evidence.memory import forget
+from core.vesicles.evidence.peaks import PEAK, find_peaks
+from core.vesicles.evidence.registration import Registration, kept_noise
+from core.vesicles.evidence.scores import Spot, filtered, remove_haze, settle, whiten
+from core.vesicles.evidence.spot_size import assumed_spot, estimate_spot
+from core.vesicles.movie import Movie
+from core.vesicles.parameters import VesicleParameters
+
+FEWEST_USABLE = 6  # A window with fewer frames that are not blank has no background, and is left out whole.
+
+
+@dataclass(frozen=True)
+class Survey:
+    """Of one window. `frames` are those that are not blank, and `drift` has a row for each."""
+
+    window: range
+    frames: np.ndarray
+    blemishes: Blemishes
+    drift: np.ndarray
+    background: Background
+    spot: Spot
+    spot_assumed: bool
+    peaks: np.ndarray
+
+
+def surveys(movie: Movie, windows: Iterable[range], given: VesicleParameters) -> Iterator[Survey]:
+    """The peaks of each usable window, with what was estimated on the way to them."""
+    registration, spot = Registration(len(movie), given.drift), None
+    fading = None if given.bleaching is None else -np.log1p(-given.bleaching) / (len(movie) - 1)
+    for window in windows:
+        stack, frames, blemishes = read_clean(movie, window)
+        if len(frames) < FEWEST_USABLE:
+            continue
+        drift = registration.register(stack, frames)
+        background = estimate_background(stack, frames, kept_noise(drift), fading, given)
+        whiten(stack, background)
+        spot = spot or estimate_spot(stack, background, given)
+        used = spot or assumed_spot(given)
+        peaks = _peaks(stack, frames, background, used, given)
+        del stack  # Before the next is read.
+        yield Survey(window, frames, blemishes, drift, background, used, spot is None, peaks)
+
+
+def _peaks(
+    stack: np.ndarray, frames: np.ndarray, background: Background, spot: Spot, given: VesicleParameters
+) -> np.ndarray:
+    if np.isnan(background.still).all():
+        return np.zeros(0, PEAK)
+    each_in_parallel(lambda frame: np.copyto(frame, filtered(frame, spot)), stack)
+    if given.background is None:
+        settle(stack)
+    remove_haze(stack, spot)
+    if given.background is None:
+        forget(stack)
+    return find_peaks(stack, frames, background, spot)

@@ -1,0 +1,1 @@
+"""From peaks to presence: how probable a vesicle is at each, summed over every motion through it."""

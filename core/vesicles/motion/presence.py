@@ -1,0 +1,130 @@
+"""How probable a vesicle is at each peak, and between peaks. No path is ever chosen, and none gets a name."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from core.vesicles.evidence.scores import Spot
+from core.vesicles.motion import velocities
+from core.vesicles.motion.graph import Beliefs, Graph
+from core.vesicles.motion.population import Population, score_counts
+from core.vesicles.motion.steps import JITTER_Z, LONGEST_GAP
+from core.vesicles.sites import Triple
+
+ROUNDS = 8  # Of learning the population and passing messages. More change no figure of the benchmark.
+NEGLIGIBLE_STEP, UNLIKELY_STEP = (
+    1e-5,
+    3e-3,
+)  # The first is dropped from the graph, the second from the result.
+LEAST_ERROR = 0.12  # voxels: that of even a bright peak's place, from its neighbours and its own shot noise.
+SLACK = np.array([JITTER_Z, 0.4, 0.4])  # voxels a frame by which a step departs from its velocity.
+SMOOTHING_ROUNDS = 4
+
+SIGHTING = np.dtype(
+    [("t", int), ("at", float, 3), ("error", float, 3), ("chance", float), ("amplitude", float)]
+)
+# `velocity` is (y, x) a frame if the vesicle is moving, and `moving` the chance of that. `change` is by how much
+# the speed exceeds that of the step before.
+MOVE = np.dtype(
+    [("t", int), ("frames", int), ("at", float, 3), ("to", float, 3), ("velocity", float, 2)]
+    + [(name, float) for name in ("chance", "moving", "change")]
+)
+
+
+@dataclass(frozen=True)
+class Presence:
+    sightings: np.ndarray
+    moves: np.ndarray
+
+
+def presence(peaks: np.ndarray, frames: np.ndarray, volume: Triple, spot: Spot) -> Presence:
+    """`peaks` are in order of time, and from `frames`."""
+    if not len(peaks):
+        return Presence(np.zeros(0, SIGHTING), np.zeros(0, MOVE))
+    voxel_frames, all_scores = len(frames) * math.prod(volume), score_counts(peaks["score"])
+    variances = 2 * np.array(spot.sigmas) ** 2 / peaks["score"][:, None] ** 2 + LEAST_ERROR**2  # Cramér–Rao
+    graph = Graph.of(peaks, frames, variances, deep=volume[0] > 1)
+    beliefs = graph.propagate(Population.guess(peaks["score"], voxel_frames))
+    for _ in range(ROUNDS - 1):
+        population = _learn(graph, beliefs, all_scores, voxel_frames)
+        graph = graph.pruned(beliefs.steps > NEGLIGIBLE_STEP)
+        beliefs = graph.propagate(population)
+    moves, ends, variances = _moves(graph, beliefs)
+    return Presence(_sightings(graph, beliefs, moves, ends, variances), moves)
+
+
+def _learn(graph: Graph, beliefs: Beliefs, all_scores: np.ndarray, voxel_frames: float) -> Population:
+    """Only peaks that make a step teach what vesicles are like. All others are noise, however bright."""
+    likely = np.flatnonzero(beliefs.steps > UNLIKELY_STEP)
+    return Population.learnt(
+        frames=float(np.sum(beliefs.steps * graph.gaps)),
+        classes=np.einsum("i,ij", beliefs.linked, beliefs.classes),
+        rings=np.bincount(
+            velocities.RING, np.einsum("i,ij", beliefs.steps[likely], graph.velocity_chances(likely))
+        ),
+        noise=all_scores - score_counts(graph.peaks["score"], beliefs.linked),
+        voxel_frames=voxel_frames,
+    )
+
+
+def _moves(graph: Graph, beliefs: Beliefs) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The likely steps, the peaks at their two ends, and the variances of the peaks' smoothed places."""
+    likely = np.flatnonzero(beliefs.steps > UNLIKELY_STEP)
+    first, second = ends = np.array([graph.steps.first[likely], graph.steps.second[likely]])
+    chances, moves = graph.velocity_chances(likely), np.zeros(len(likely), MOVE)
+    moves["t"], moves["frames"], moves["chance"] = (
+        graph.peaks["t"][first],
+        graph.gaps[likely],
+        beliefs.steps[likely],
+    )
+    mean_velocities = np.einsum("ij,kj", chances, velocities.VELOCITIES)
+    moves["moving"] = chances[:, 1:].sum(axis=1)
+    moves["velocity"] = mean_velocities / np.maximum(moves["moving"], 1e-9)[:, None]
+    speeds = np.hypot(*mean_velocities.T)
+    arrived, with_speed = (
+        np.bincount(second, moves["chance"] * x, len(graph.peaks))[first] for x in (1, speeds)
+    )
+    moves["change"] = speeds * arrived - with_speed
+    places, variances = _smoothed(graph, moves, ends, moves["chance"] / beliefs.linked[ends])
+    moves["at"], moves["to"] = places[ends]
+    return moves, ends, variances
+
+
+def _smoothed(
+    graph: Graph, moves: np.ndarray, ends: np.ndarray, pulls: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each peak's place and its variance, given also where its steps say that it should be."""
+    travel = np.insert(moves["velocity"] * (moves["moving"] * moves["frames"])[:, None], 0, 0, axis=1)
+    slack, places, variances = SLACK**2 * moves["frames"][:, None], graph.peaks["at"], graph.variances
+
+    def gathered(values: np.ndarray) -> np.ndarray:
+        return np.column_stack(
+            [np.bincount(ends.ravel(), values[..., a].ravel(), len(places)) for a in range(3)]
+        )
+
+    for _ in range(SMOOTHING_ROUNDS):
+        weights = pulls[..., None] / (slack + variances[ends[::-1]])
+        predicted = places[ends[::-1]] + np.array([-travel, travel])
+        variances = 1 / (1 / graph.variances + gathered(weights))
+        places = (graph.peaks["at"] / graph.variances + gathered(weights * predicted)) * variances
+    return places, variances
+
+
+def _sightings(
+    graph: Graph, beliefs: Beliefs, moves: np.ndarray, ends: np.ndarray, variances: np.ndarray
+) -> np.ndarray:
+    """One for each peak with a likely step, and one for each frame that such a step skips."""
+    amplitudes = graph.peaks["score"] * graph.peaks["unit"]
+    peaks, firsts = np.unique(ends, return_index=True)
+    seen = np.zeros(len(peaks), SIGHTING)
+    seen["t"], seen["at"] = graph.peaks["t"][peaks], np.vstack([moves["at"], moves["to"]])[firsts]
+    seen["error"], seen["amplitude"] = np.sqrt(variances[peaks]), amplitudes[peaks]
+    seen["chance"] = np.minimum(beliefs.peaks, 2 * beliefs.linked)[peaks]  # A lone flash is no vesicle.
+    rows, elapsed = np.nonzero(np.arange(1, LONGEST_GAP) < moves["frames"][:, None])
+    over, skipped = moves[rows], np.zeros(len(rows), SIGHTING)
+    skipped["t"], skipped["chance"] = over["t"] + elapsed + 1, over["chance"]
+    skipped["at"] = over["at"] + (over["to"] - over["at"]) * ((elapsed + 1) / over["frames"])[:, None]
+    skipped["error"] = np.sqrt(variances[ends[:, rows]].mean(axis=0) + SLACK**2 * over["frames"][:, None] / 4)
+    skipped["amplitude"] = amplitudes[ends[:, rows]].mean(axis=0)
+    return np.concatenate([seen, skipped])

@@ -1,0 +1,69 @@
+"""What the dynamic programme is fed: for each site and frame, the chance that a vesicle is there."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numba import njit
+
+from core.vesicles.passages import NEARBY
+from core.vesicles.sites import SiteGrid
+
+LEAST_CHANCE = 0.3  # A sighting less likely than this adds to a site, but does not make it worth a look.
+
+
+@dataclass(frozen=True)
+class Occupancy:
+    """Each array is [row, t], for the site `sites[row]`: the chance of a vesicle at it, and of one near it."""
+
+    sites: np.ndarray
+    held: np.ndarray
+    near: np.ndarray
+    amplitude: np.ndarray
+
+
+def occupancy(sightings: np.ndarray, grid: SiteGrid, window: range, analysed: np.ndarray) -> Occupancy:
+    """Of the `analysed` sites that a likely sighting comes near."""
+    now = sightings[(sightings["t"] >= window.start) & (sightings["t"] < window.stop)]
+    sites, which, inside = _nearby_sites(
+        now["at"].copy(),
+        now["error"] * (np.array(grid.volume) > 1),
+        np.array([grid.shape, grid.site, grid.margin], float),
+    )
+    chances = now["chance"][which]
+    worth = np.unique(sites[(np.bincount(sites, chances * inside)[sites] > LEAST_CHANCE) & analysed[sites]])
+    kept = np.isin(sites, worth)
+    cells = np.searchsorted(worth, sites[kept]) * len(window) + now["t"][which[kept]] - window.start
+    held, near, light = (
+        np.bincount(cells, weights[kept], len(worth) * len(window)).reshape(-1, len(window))
+        for weights in (chances * inside, chances, chances * inside * now["amplitude"][which])
+    )
+    return Occupancy(worth, held.clip(0, 1), near.clip(0, 1), light / np.maximum(held, LEAST_CHANCE))
+
+
+@njit(cache=True, nogil=True)
+def _nearby_sites(places: np.ndarray, errors: np.ndarray, grid: np.ndarray) -> tuple:
+    """Each pair of a site and a sighting near it, and the chance that the sighting's true place is at the site."""
+    shape, side, margin = grid[0].astype(np.int64), grid[1], grid[2]
+    sites, which, inside = [], [], []
+    for n, at in enumerate(places):
+        low = np.maximum((at + 0.5 - margin - NEARBY) // side, 0).astype(np.int64)
+        high = np.minimum((at + 0.5 + margin + NEARBY) // side + 1, shape).astype(np.int64)
+        for z in range(low[0], high[0]):
+            in_z = _within(at[0] - z * side[0], errors[n, 0], side[0], margin[0])
+            for y in range(low[1], high[1]):
+                in_y = _within(at[1] - y * side[1], errors[n, 1], side[1], margin[1])
+                for x in range(low[2], high[2]):
+                    sites.append((z * shape[1] + y) * shape[2] + x)
+                    which.append(n)
+                    inside.append(
+                        in_z * in_y * _within(at[2] - x * side[2], errors[n, 2], side[2], margin[2])
+                    )
+    return np.array(sites), np.array(which), np.array(inside)
+
+
+@njit(cache=True, nogil=True)
+def _within(at: float, error: float, side: float, margin: float) -> float:
+    """Along one axis, for a place measured `at` voxels from the site's first."""
+    scale = error * 2**0.5 + 1e-9
+    return (math.erf((side - 0.5 + margin - at) / scale) - math.erf((-0.5 - margin - at) / scale)) / 2

@@ -1,0 +1,1 @@
+"""The report of a vesicles analysis. Only this package imports matplotlib."""

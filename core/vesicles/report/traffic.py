@@ -1,0 +1,130 @@
+"""The figures by which a biologist checks the traffic."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap
+from matplotlib.ticker import MaxNLocator
+
+from core.results.figures import BLUE, ORANGE, VERMILION, WIDTH, height_for, panels, show_plane
+from core.results.report import Picture
+from core.vesicles.maps import moved
+from core.vesicles.statistics import Recall, VesicleStatistics
+from core.vesicles.traffic import Traffic
+
+PROJECTED_FRAMES = 200  # Enough to show the routes; bounds the time that a long movie's report takes.
+
+
+def still_frame(traffic: Traffic, t: int) -> np.ndarray:
+    """Frame `t` as ZYX, moved back by its drift to lie under the sites."""
+    frame = traffic.movie.frame(t).astype(np.float32)
+    return moved(frame, -traffic.imaging.drift[t].round().astype(int)) if traffic.imaging else frame
+
+
+def brightest(traffic: Traffic) -> np.ndarray:
+    """Each pixel's greatest value over depth and time."""
+    frames, plane = (
+        np.flatnonzero(traffic.observed),
+        np.full(traffic.movie.grid.volume[1:], np.nan, np.float32),
+    )
+    for t in frames[:: -(-len(frames) // PROJECTED_FRAMES)]:
+        plane = np.fmax(plane, np.fmax.reduce(still_frame(traffic, t)))
+    return plane
+
+
+def map_panels(backdrop: np.ndarray, count: int) -> list[Axes]:
+    """Panels that each show `backdrop`: two abreast, unless it is a wide strip."""
+    columns = 1 if backdrop.shape[1] > 2 * backdrop.shape[0] or count == 1 else 2
+    rows = -(-count // columns)
+    axes = panels(rows, columns, rows * height_for(backdrop.shape, columns))[1]
+    for panel in axes:
+        show_plane(panel, backdrop)
+        panel.autoscale(False)
+    return axes
+
+
+def show_map(panel: Axes, plane: np.ndarray, label: str, colours: str = "viridis", **limits: float) -> None:
+    """`plane` over the backdrop, where it is not NaN."""
+    shown = panel.imshow(plane, cmap=colours, interpolation="nearest", **limits)  # type: ignore[arg-type]
+    panel.figure.colorbar(shown, ax=panel, label=label, shrink=0.85)
+
+
+def picture(title: str, caption: str, panel: Axes) -> Picture:
+    return Picture(title, caption, panel.get_figure(root=True))  # type: ignore[arg-type]
+
+
+def activity(traffic: Traffic, backdrop: np.ndarray) -> Picture:
+    grid, (panel,) = traffic.movie.grid, map_panels(backdrop, 1)
+    active, cell = grid.painted(traffic.active).any(axis=0), traffic.cell.any(axis=0)
+    panel.imshow(np.ma.masked_equal(active, 0), cmap=ListedColormap([ORANGE]), alpha=0.35)
+    caption = "Active sites in orange, over each pixel's brightest value. Rates refer to the whole image."
+    if not cell.all():
+        panel.contour(cell, [0.5], colors="white", linewidths=0.6)
+        caption = caption.replace("the whole image", "the region outlined in white")
+    return picture("Activity over the image", caption, panel)
+
+
+def frequency_and_sojourn(traffic: Traffic, backdrop: np.ndarray) -> Picture:
+    grid, interval = traffic.movie.grid, traffic.movie.info.interval_s
+    above, below = map_panels(backdrop, 2)
+    counts, sojourns = (
+        np.where(traffic.counts, traffic.counts, np.nan),
+        traffic.mean_sojourns * (interval or 1),
+    )
+    show_map(above, np.fmax.reduce(grid.painted(counts)), "passages", vmin=0)
+    longest = np.percentile(np.nan_to_num(sojourns[traffic.counts > 0]), 98) or 1
+    label = f"mean sojourn ({'s' if interval else 'frames'})"
+    show_map(below, np.fmax.reduce(grid.painted(sojourns)), label, "plasma", vmin=0, vmax=longest)
+    return picture("Frequency and sojourn", "At each site; in a 3D movie, the greatest along depth.", above)
+
+
+def busy_site(traffic: Traffic) -> Picture:
+    trace, grid = traffic.trace(), traffic.movie.grid
+    raw = [still_frame(traffic, t)[grid.voxels_of(trace.site)].ravel() for t in trace.window]
+    axes = panels(2 if traffic.imaging else 1, 1, WIDTH / 2.3)[1]
+    axes[0].plot(trace.window, raw, color="0.7", linewidth=0.5)
+    axes[0].set_ylabel("grey level")
+    if traffic.imaging:
+        axes[1].plot(trace.window, trace.signals, ".", color="0.3")
+    else:
+        axes[0].step(trace.window, trace.low, where="mid", color=BLUE, label="lower level")
+    axes[-1].step(trace.window, trace.high, where="mid", color=VERMILION, linewidth=2, label="F")
+    axes[-1].set(xlabel="frame", ylabel=trace.quantity)
+    axes[-1].legend(frameon=False)
+    for panel in axes:
+        panel.set_xlim(trace.window.start - 0.5, trace.window.stop - 0.5)
+        for passage in traffic.passages[traffic.passages["site"] == trace.site]:
+            panel.axvspan(passage["start"] - 0.5, passage["stop"] - 0.5, color=ORANGE, alpha=0.2, linewidth=0)
+    z, y, x = np.unravel_index(trace.site, grid.shape)
+    caption = f"Site z={z}, y={y}, x={x}: its voxels in grey, the dynamic programme's fit F, and its passages shaded."
+    return picture("A busy site", caption, axes[0])
+
+
+def histograms(statistics: VesicleStatistics) -> Picture:
+    axes = panels(1, 2)[1]
+    shown = (
+        (statistics.frequency_histogram, "passages at a site", "sites"),
+        (statistics.sojourn_histogram, "sojourn (frames)", "passages"),
+    )
+    for panel, (histogram, across, up) in zip(axes, shown, strict=True):
+        panel.bar(histogram.values, histogram.counts, color=BLUE)
+        panel.set(xlabel=across, ylabel=up)
+        panel.xaxis.set_major_locator(MaxNLocator(integer=True))
+    return picture("The two histograms", "How often sites are visited, and for how long.", axes[0])
+
+
+def recall_curve(recalls: list[Recall], amplitudes: np.ndarray) -> Picture:
+    (panel,) = panels()[1]
+    measured = [each for each in recalls if each.recall is not None]
+    levels = [each.amplitude for each in measured]
+    panel.plot(
+        levels, [each.recall or 0 for each in measured], "o-", color=BLUE, label="added vesicles found"
+    )
+    if (amplitudes > 0).any():
+        counts, edges = np.histogram(np.log(amplitudes[amplitudes > 0]), 30)
+        panel.stairs(
+            counts / counts.max(), np.exp(edges), fill=True, color=ORANGE, alpha=0.4, label="your passages"
+        )
+    panel.set(xscale="log", xlabel="peak above the background (grey levels)", ylabel="recall", ylim=(0, 1.05))
+    panel.legend(frameon=False)
+    caption = "Simulated vesicles were added to this movie. Real ones that lie where recall is low are undercounted."
+    return picture("Sensitivity", caption, panel)

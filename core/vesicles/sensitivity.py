@@ -1,0 +1,96 @@
+"""What could have been missed: vesicles of known brightness are added to the movie, and looked for."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from core.progress import Progress
+from core.vesicles import default
+from core.vesicles.imaging import Imaging
+from core.vesicles.movie import Movie
+from core.vesicles.parameters import VesicleParameters
+from core.vesicles.simulate import Scene, add_spots, wander
+from core.vesicles.sites import windows
+from core.vesicles.statistics import Recall
+from core.vesicles.traffic import Traffic
+from core.vesicles.truth import best_overlaps, entering_passages, matches
+
+# Peak over the cell's median noise, in steps of √2.
+SNRS = 0.5 * 2 ** (np.arange(9) / 2)
+CROWDING = 150  # Spot volumes for each added vesicle, so that they seldom meet.
+ENOUGH_PASSAGES, MOST_TRIALS = 300, 8  # At each brightness, of some thirty vesicles.
+
+
+def sensitivity(traffic: Traffic, parameters: VesicleParameters, progress: Progress) -> list[Recall]:
+    """Recall at each brightness, from trials on windows all over the movie."""
+    imaging = traffic.imaging
+    assert imaging is not None
+    noise = float(np.sqrt(imaging.camera.variance(np.median(imaging.still[traffic.cell]))))
+    spans = [w for w in windows(len(traffic.movie), parameters.window) if traffic.observed[w].any()]
+    added, found = np.zeros((2, len(SNRS)), int)
+    for trial in progress.over(range(MOST_TRIALS), "Measuring sensitivity"):
+        if added.min() < ENOUGH_PASSAGES or trial < min(len(spans), 3):
+            window = spans[
+                int((0.5 + trial * 0.618) % 1 * len(spans))
+            ]  # Golden steps spread any number evenly.
+            snrs, hits = _trial(traffic, imaging, window, noise, parameters, np.random.default_rng(trial))
+            added += np.bincount(snrs, minlength=len(SNRS))
+            found += np.bincount(snrs[hits], minlength=len(SNRS))
+    return [
+        Recall(snr=snr, amplitude=snr * noise, passages=n, recall=hit / n if n else None)
+        for snr, n, hit in zip(SNRS.tolist(), added.tolist(), found.tolist(), strict=True)
+    ]
+
+
+def _trial(
+    traffic: Traffic,
+    imaging: Imaging,
+    window: range,
+    noise: float,
+    parameters: VesicleParameters,
+    rng: np.random.Generator,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The index in SNRS of each added passage, and the rows of those that were found."""
+    grid, spots = traffic.movie.grid, _spots(traffic, imaging, window, rng)
+    spots["peak"] = spots["vesicle"] % len(SNRS)
+    truth = entering_passages(spots, grid)
+    truth = truth[
+        best_overlaps(truth, traffic.passages)[1] == 0
+    ]  # A real vesicle would be found in its place.
+    spots["peak"] = noise * SNRS[spots["vesicle"] % len(SNRS)]
+    # The trial takes its window's first frame for the origin, so its spots must lie on the sites from there.
+    movie = _with_spots(traffic.movie, imaging, spots, imaging.drift - imaging.drift[window.start], rng)
+    same_spot = {"spot_sigma_xy": imaging.spot.sigma_xy, "spot_sigma_z": imaging.spot.sigma_z, "drift": None}
+    result = default.analyse_windows(movie, [window], parameters.model_copy(update=same_spot))
+    return truth["amplitude"].astype(int), matches(truth, result.passages)[0]
+
+
+def _spots(traffic: Traffic, imaging: Imaging, window: range, rng: np.random.Generator) -> np.ndarray:
+    """Vesicles in the cell that move as fast as the movie's own."""
+    volume = traffic.movie.grid.volume
+    room = np.prod(np.minimum(2.5 * np.array(imaging.spot.sigmas), volume))
+    speed = (traffic.flow and traffic.flow.mean_speed) or Scene.speed
+    vesicles = max(1, round(np.prod(volume) / room / CROWDING))
+    spots = wander(Scene(frames=len(window), volume=volume, vesicles=vesicles, speed=speed), rng)
+    spots["t"] += window.start
+    voxels = np.rint(spots["at"]).astype(int).clip(0, np.subtract(volume, 1))
+    return spots[traffic.cell[tuple(voxels.T)] & traffic.observed[spots["t"]]]
+
+
+def _with_spots(
+    movie: Movie, imaging: Imaging, spots: np.ndarray, drift: np.ndarray, rng: np.random.Generator
+) -> Movie:
+    """The spots fade and drift with the cell, and bring their own shot noise."""
+    seed, light = int(rng.integers(2**31)), imaging.light
+
+    def frame(t: int) -> np.ndarray:
+        raw, now = movie.frame(t), spots[spots["t"] == t]
+        extra = np.zeros(raw.shape, np.float32)
+        add_spots(extra, now["at"] + drift[t], now["peak"] * light[t], imaging.spot.sigmas)
+        lit = np.nonzero(extra > 0)
+        extra[lit] += np.sqrt(imaging.camera.gain * extra[lit]) * np.random.default_rng([seed, t]).normal(
+            size=len(lit[0])
+        )
+        return raw + extra * (raw != 0 if imaging.missing_voxels else 1)  # Padding stays padding.
+
+    return replace(movie, frame=frame)
