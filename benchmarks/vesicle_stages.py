@@ -8,7 +8,7 @@ import numpy as np
 
 from benchmarks.vesicle_scenes import DEEP, FLAT, analysed, denoised, simulated
 from core.vesicles.evidence import peaks, survey
-from core.vesicles.motion import presence, steps, velocities
+from core.vesicles.motion import learning, presence, steps, velocities
 from core.vesicles.truth import score
 
 SEEDS = range(3)
@@ -54,7 +54,7 @@ STAGES = [
         patch.object(velocities, "transitions", no_memory_of_velocity),
     ),
     ("Gaps", "SNR 1", DIM, None, patch.object(steps, "LONGEST_GAP", 1)),
-    ("Learning", "SNR 1", DIM, None, patch.object(presence, "ROUNDS", 1)),
+    ("Learning", "SNR 1", DIM, None, patch.object(learning, "ROUNDS", 1)),
     ("Smoothing", "SNR 1", DIM, None, patch.object(presence, "SMOOTHING_ROUNDS", 0)),
     ("Dynamic programme", "SNR 1", DIM, None, patch("core.vesicles.discovery.PENALTY", 0)),
 ]

@@ -18,7 +18,7 @@ def in_parallel(function: Callable[[A], B], items: Iterable[A]) -> Iterator[B]:
     with ThreadPoolExecutor(threads) as pool:
         for item in items:
             pending.append(pool.submit(function, item))
-            if len(pending) > threads + 1:
+            while pending and (len(pending) > threads + 1 or pending[0].done()):
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()

@@ -1,10 +1,12 @@
 """The default method: evidence summed along every motion, cut into passages by the paper's dynamic programme."""
 
 from collections.abc import Iterable
+from functools import partial
 
 import numpy as np
 
 from core.progress import Progress
+from core.threads import in_parallel
 from core.vesicles.cell import cell_region
 from core.vesicles.discovery import candidates, discoveries, fitted, signals_of
 from core.vesicles.evidence.survey import Survey, surveys
@@ -31,8 +33,8 @@ def analyse(movie: Movie, parameters: VesicleParameters, progress: Progress) -> 
 def analyse_windows(movie: Movie, spans: Iterable[range], parameters: VesicleParameters) -> Traffic:
     analysed = movie.analysed_sites()
     log, flow, pieces, busiest = ImagingLog(movie), Flow(movie.grid), [], _Busiest()
-    for survey, around in with_neighbours(surveys(movie, spans, parameters)):
-        present = _presence(movie, survey, around)
+    # Passing messages is serial, so it runs beside the survey of the next window.
+    for survey, present in in_parallel(partial(_presence, movie), with_neighbours(surveys(movie, spans, parameters))):
         occupied = occupancy(present.sightings, movie.grid, survey.window, analysed)
         signals = signals_of(occupied)
         f = fitted(signals)
@@ -46,13 +48,15 @@ def analyse_windows(movie: Movie, spans: Iterable[range], parameters: VesiclePar
     return Traffic(movie, active, passages, busiest.trace, imaging.warnings(), cell, imaging, flow)
 
 
-def _presence(movie: Movie, survey: Survey, around: list[Survey]) -> Presence:
+def _presence(movie: Movie, job: tuple[Survey, list[Survey]]) -> tuple[Survey, Presence]:
+    survey, around = job
+
     def near(times: np.ndarray) -> np.ndarray:
         return (times >= survey.window.start - CONTEXT) & (times < survey.window.stop + CONTEXT)
 
     peaks = np.concatenate([each.peaks[near(each.peaks["t"])] for each in around])
     frames = np.concatenate([each.frames[near(each.frames)] for each in around])
-    return presence(peaks, frames, movie.grid.volume, survey.spot)
+    return survey, presence(peaks, frames, movie.grid.volume, survey.spot)
 
 
 class _Busiest:

@@ -10,8 +10,8 @@ from core.vesicles.passages import SHORTEST_PASSAGE, passages_of, sojourns
 # The fit is of the chance that a vesicle is at the site given that it exists, down to this chance that it does.
 # So a passage is offered from half of this, and it is for the false discovery rate to refuse it.
 TRUSTED = 0.7
-# Squared error that a part must save. A frame whose chance is 0.2 off the rest earns no part; a sure one does.
-PENALTY = 0.1
+# The squared error that a part must save. One sure frame earns a part; one whose chance is a half does not.
+PENALTY = 0.25
 
 
 def signals_of(occupancy: Occupancy) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from core.analysis import Outcome, Task
 from core.results.report import Report
+from core.threads import each_in_parallel
 from core.vesicles import default, paper
 from core.vesicles.flow_files import write_flow
 from core.vesicles.maps import write_maps
@@ -20,8 +21,8 @@ def run(task: Task[VesicleParameters]) -> Outcome[VesicleStatistics]:
     traffic = METHODS[parameters.preset](
         Movie.of(task.image, task.masks, parameters), parameters, task.progress
     )
-    for write in task.progress.over([write_tables, write_flow, write_maps], "Writing results"):
-        write(task.folder, traffic)
+    writers = task.progress.over([write_maps, write_flow, write_tables], "Writing results")
+    each_in_parallel(lambda write: write(task.folder, traffic), writers)
     statistics = summarise(
         traffic, sensitivity(traffic, parameters, task.progress) if parameters.sensitivity else None
     )

@@ -10,7 +10,11 @@ from core.vesicles.evidence.camera import Camera, estimate_camera
 from core.vesicles.evidence.light import Light, measure_light
 from core.vesicles.evidence.moments import temporal_moments
 from core.vesicles.evidence.robust import sampled
+from core.vesicles.noise import signal_noise
 from core.vesicles.parameters import VesicleParameters
+
+MEDIAN_FRAMES = 16
+LIT_SIGMAS, LIT_PHOTONS = 5.5, 3  # Above a voxel's lower third by both, noise is rarer than one in 100,000.
 
 
 @dataclass(frozen=True)
@@ -31,12 +35,13 @@ def estimate_background(
     stack: np.ndarray, frames: np.ndarray, kept_noise: float, fading: float | None, given: VesicleParameters
 ) -> Background:
     """Of a registered TZYX stack, in which interpolation has left the share `kept_noise` of the variance."""
-    light = measure_light(sampled(stack))
-    still, variance = _moments(stack, light)
+    sample = sampled(stack)
+    light, rough = measure_light(sample), _rough_camera(sample)
+    still, variance = _moments(stack, light, rough)
     camera = estimate_camera(sampled(still), sampled(variance) / kept_noise, light.offset(), given)
     if fading is not None or not given.correct_flicker:
         light = light.overridden(frames, camera.offset, fading, given.correct_flicker)
-        still = _moments(stack, light)[0]
+        still = _moments(stack, light, rough)[0]
     filled = np.nan_to_num(still, nan=camera.offset)
     smooth = np.array([cv2.GaussianBlur(plane, (3, 3), 0) for plane in filled])
     if given.background is not None:
@@ -44,9 +49,25 @@ def estimate_background(
     return Background(still, np.maximum(smooth, np.nanmin(still, initial=np.inf)), light, camera)
 
 
-def _moments(stack: np.ndarray, light: Light) -> tuple[np.ndarray, np.ndarray]:
+def _rough_camera(sample: np.ndarray) -> Camera:
+    """From medians, which no vesicle moves, but which are coarse where photons are few."""
+    sample = sample[:, ::4][:, np.isfinite(sample[:, ::4]).all(axis=0)]
+    return estimate_camera(
+        np.sort(sample, axis=0)[len(sample) // 2], signal_noise(sample) ** 2, None, VesicleParameters()
+    )
+
+
+def _moments(stack: np.ndarray, light: Light, rough: Camera) -> tuple[np.ndarray, np.ndarray]:
+    """Without the frames in which a voxel is plainly lit by a vesicle, which would leave a trail in the mean."""
+    some = np.unique(np.linspace(0, len(stack) - 1, MEDIAN_FRAMES).astype(int))
+    lifts, gains = (each[some].astype(np.float32) for each in (light.lifts, light.gains))
+
     def of_slice(z: int) -> tuple[np.ndarray, np.ndarray]:
-        still, variance = temporal_moments(stack, z, light.lifts, light.gains)
+        ordered = np.sort((np.moveaxis(stack[some, z], 0, -1) - lifts) / gains)
+        low = ordered[..., len(some) // 3]
+        ceiling = low + LIT_SIGMAS * np.sqrt(rough.variance(low)) + LIT_PHOTONS * rough.gain
+        ceiling = np.nan_to_num(ceiling, nan=np.inf, posinf=np.inf).astype(np.float32)
+        still, variance = temporal_moments(stack, z, light.lifts, light.gains, ceiling)
         still[~(np.fmin.reduce(stack[:, z]) < np.fmax.reduce(stack[:, z]))] = np.nan
         return still, variance
 

@@ -52,7 +52,7 @@ def _cleaned(raw: np.ndarray) -> tuple[np.ndarray, int, int] | None:
         return None
     if not frame.all():
         frame[_padding(frame)] = np.nan
-    missing, clipped = np.count_nonzero(np.isnan(frame)), _clipped(frame)
+    missing, clipped = np.count_nonzero(np.isnan(frame)), _clipped(frame, raw.dtype)
     frame.put(clipped, np.nan)
     return frame, int(missing), len(clipped)
 
@@ -70,21 +70,24 @@ def _padding(frame: np.ndarray) -> np.ndarray:
     return np.array([cv2.dilate(plane, np.ones((3, 3), np.uint8)) for plane in zeros.astype(np.uint8)]) > 0
 
 
-def _clipped(frame: np.ndarray) -> np.ndarray:
+def _clipped(frame: np.ndarray, dtype: np.dtype) -> np.ndarray:
     """The flat indices of a pile of voxels at the greatest value. Noise alone thins out towards it."""
     top = np.fmax.reduce(frame, None)
     pile = np.flatnonzero(frame == top)
+    if dtype.kind in "iu" and top == np.iinfo(dtype).max:
+        return pile
     if len(pile) < LEAST_CLIPPED:
         return pile[:0]
     next_level = frame.max(where=frame < top, initial=-np.inf)
-    return pile if len(pile) > 2 * np.count_nonzero(frame == next_level) else pile[:0]
+    return pile if len(pile) >= LEAST_CLIPPED + 2 * np.count_nonzero(frame == next_level) else pile[:0]
 
 
 def _hot_pixels(stack: np.ndarray) -> np.ndarray:
     """The flat indices of voxels that are brighter, or blink more, than optics would let one voxel alone."""
 
     def hot_in(z: int) -> np.ndarray:
-        mean, variance = temporal_moments(stack, z, np.zeros(len(stack)), np.ones(len(stack)))
+        no_ceiling = np.full(stack.shape[2:], np.inf, np.float32)
+        mean, variance = temporal_moments(stack, z, np.zeros(len(stack)), np.ones(len(stack)), no_ceiling)
         mean, variance = np.nan_to_num(mean), np.nan_to_num(variance)
         around = np.maximum(cv2.dilate(variance, NEIGHBOURS), np.median(variance[::3, ::3]))
         top, bottom = cv2.dilate(mean, NEIGHBOURS), cv2.erode(mean, NEIGHBOURS)

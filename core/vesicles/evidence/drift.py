@@ -17,6 +17,7 @@ LANDMARKS = 4000  # The voxels of the steepest still structure. More add time, n
 LEAST_AGREEMENT = 0.25  # Between the slopes of two halves of the frames. Below it, they are noise.
 BLOCK = 8  # Binned pixels. Errors within a block go together, as one vesicle makes them.
 JUMP_MARGIN = 0.1  # A distant match must correlate better than the last frame's place by this much.
+LEAST_MATCH = 0.4  # And it must correlate this well.
 FARTHEST_JUMP = 24  # binned pixels
 SIGNIFICANT = 8  # Standard errors. Less drift than this is not corrected, nor less than the next.
 LEAST_DRIFT = 0.1  # voxels
@@ -82,16 +83,22 @@ def _template(thumbnails: list[np.ndarray], shifts: np.ndarray) -> Template | No
 
 
 def _median_image(volumes: list[np.ndarray]) -> np.ndarray:
-    """Less each one's own mean, since the light changes. NaN if most of them have none."""
-    levelled = np.stack([volume - np.nanmean(volume) for volume in volumes], axis=-1)
+    """Less each one's own level, since the light changes. NaN if most of them have none."""
+    levelled = np.stack([volume - _level(volume) for volume in volumes], axis=-1)
     return np.sort(levelled)[..., (len(volumes) - 1) // 2]
 
 
 def _detail(volume: np.ndarray) -> np.ndarray:
     """A projection without broad shading, in which no bright vesicle outweighs the rest."""
-    plane = np.nan_to_num(volume - np.nanmean(volume)).mean(axis=0)
-    plane -= cv2.blur(plane, (2 * BLOCK + 1,) * 2)
-    return plane.clip(-3 * plane.std(), 3 * plane.std())
+    plane = np.nan_to_num(volume - _level(volume)).mean(axis=0)
+    plane = cv2.blur(plane, (3, 3)) - cv2.blur(plane, (9, 9))
+    bound = 3 * np.median(np.abs(plane[::2, ::2]))
+    return plane.clip(-bound, bound)
+
+
+def _level(volume: np.ndarray) -> np.float32:
+    sample = np.sort(volume.ravel()[::7])
+    return sample[np.isfinite(sample).sum() // 2]
 
 
 def _starting_points(thumbnails: list[np.ndarray], template: Template) -> np.ndarray:
@@ -103,7 +110,7 @@ def _starting_points(thumbnails: list[np.ndarray], template: Template) -> np.nda
     )
     starts, at = np.zeros((len(thumbnails), 3)), tuple(reach)
     for start, match in zip(starts, matches, strict=True):
-        if match.max() > match[at] + JUMP_MARGIN:
+        if match.max() > max(match[at] + JUMP_MARGIN, LEAST_MATCH):
             at = np.unravel_index(match.argmax(), match.shape)
         start[1:] = at - reach
     return starts * np.isin(range(3), template.axes)
@@ -119,11 +126,15 @@ def _aligned(template: Template, job: tuple[np.ndarray, np.ndarray]) -> tuple[np
     for attempt in range(8):
         seen = ndimage.map_coordinates(frame, template.points + shift[:, None], order=1, cval=np.nan)
         unseen = np.isnan(seen)
+        if unseen.all():
+            return start, np.full(3, np.inf)
+        if not attempt:
+            weights[~unseen] = tukey_weights((seen - template.values - _level(frame))[~unseen])
         weights[unseen] = seen[unseen] = 0
         normal = (model.T * weights) @ twin
         solver = np.linalg.pinv((normal + normal.T) / 2) @ (both.T * weights)
         fit = solver @ seen
-        if fit[count] <= 0 or unseen.all():
+        if fit[count] <= 0:
             return start, np.full(3, np.inf)
         residuals, step = seen - both @ fit, (fit[:count] / fit[count]).clip(-1, 1)
         shift[template.axes] += step

@@ -7,6 +7,7 @@ import numpy as np
 from core.vesicles.evidence.robust import line
 
 OUTLYING_SIGMAS = 3
+VISITED = 2  # Noise and bleaching rise above a voxel's median about as far as they fall below it.
 DARK = 0.2  # A frame with less of the usual light than this is blank: the shutter was shut.
 SIGNIFICANT = 20  # Standard errors. The offset is then known to a twentieth of the mean signal.
 
@@ -40,6 +41,7 @@ def measure_light(sample: np.ndarray) -> Light:
     """From `sample[t, voxel]`: each frame as a line of the mean frame."""
     unseen = np.isnan(sample).sum(axis=0)
     sample = sample[:, (unseen <= np.median(unseen)) & (np.fmin.reduce(sample) < np.fmax.reduce(sample))]
+    sample = _without_visited(sample)
     lifts, gains = np.zeros(len(sample)), np.ones(len(sample))
     if sample.shape[1] < 2:
         return Light(lifts, gains, lifts)
@@ -53,6 +55,21 @@ def measure_light(sample: np.ndarray) -> Light:
         weights = (seen + 1e-9) / np.maximum(usual, misfits / OUTLYING_SIGMAS**2)
     levels = lifts + gains * still.mean()
     return Light(lifts, gains, levels) if gains.any() else Light(levels - levels.mean(), gains + 1, levels)
+
+
+def _without_visited(sample: np.ndarray) -> np.ndarray:
+    """Leaves out voxels that rise much further than they fall."""
+    lowest, middle, highest = (
+        np.fmin.reduce(sample),
+        np.sort(sample.T)[:, len(sample) // 2],
+        np.fmax.reduce(sample),
+    )
+    quiet = (
+        highest - middle <= VISITED * (middle - lowest) + np.median(highest - middle)
+        if middle.size
+        else middle > 0
+    )
+    return sample[:, quiet]
 
 
 def dark_frames(sample: np.ndarray) -> np.ndarray:

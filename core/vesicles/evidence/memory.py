@@ -7,12 +7,12 @@ from core.threads import each_in_parallel
 from core.vesicles.evidence.robust import sampled
 
 LAGS = 4
-LEAST_CORRELATION = 0.15  # Crowded movies with fresh noise in each frame stay below this.
+LEAST_CORRELATION = 0.2  # Crowded movies with fresh noise in each frame stay below this.
 
 
-def forget(scores: np.ndarray) -> None:
+def forget(whitened: np.ndarray) -> None:
     """Keep of each frame, in place, what the earlier ones do not predict."""
-    correlations = _correlations(sampled(scores))
+    correlations = _correlations(sampled(whitened[..., 1:]) - sampled(whitened[..., :-1]))
     if correlations[1] < LEAST_CORRELATION:
         return
     predictors = [
@@ -26,16 +26,17 @@ def forget(scores: np.ndarray) -> None:
                 planes[t] -= np.float32(weight) * np.nan_to_num(planes[t - lag])
             planes[t] /= np.sqrt(1 - weights @ correlations[1 : len(weights) + 1])
 
-    each_in_parallel(in_slice, scores.swapaxes(0, 1))
+    each_in_parallel(in_slice, whitened.swapaxes(0, 1))
 
 
 def _correlations(sample: np.ndarray) -> np.ndarray:
-    """At lags from 0, in the half of the voxels that is least often bright."""
+    """At lags from 0. Differences between neighbours, clipped, hold the noise and little of any vesicle."""
     sample = sample[:, np.isfinite(sample).all(axis=0)]
     if not sample.any():
         return np.eye(LAGS + 1)[0]
-    sample -= sample.mean()
-    skews = (sample**3).sum(axis=0)
-    quiet = sample[:, skews <= np.median(skews)]
-    sums = np.array([np.sum(quiet[lag:] * quiet[: len(quiet) - lag]) for lag in range(LAGS + 1)])
+    bound = np.percentile(np.abs(sample), 90)
+    sample = sample.clip(-bound, bound)
+    sample -= sample.mean(axis=0)
+    sample = sample[:, sample.std(axis=0) <= np.median(sample.std(axis=0))]
+    sums = np.array([np.sum(sample[lag:] * sample[: len(sample) - lag]) for lag in range(LAGS + 1)])
     return sums / (sums[0] + 1e-30)

@@ -5,10 +5,13 @@ from numba import njit
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def temporal_moments(stack: np.ndarray, z: int, lifts: np.ndarray, gains: np.ndarray) -> tuple:
+def temporal_moments(
+    stack: np.ndarray, z: int, lifts: np.ndarray, gains: np.ndarray, ceiling: np.ndarray
+) -> tuple:
     """Of slice `z` of a TZYX stack in which frame t is `lifts[t]` + `gains[t]` × the still image.
 
-    Returns that image, and the variance of the noise from differences in time. Both leave out NaN.
+    Returns that image, and the variance of the noise from differences in time. Both leave out NaN,
+    and frames in which a voxel is above its `ceiling` in the still image.
     """
     frames, _, height, width = stack.shape
     still, variance = np.empty((2, height, width), np.float32)
@@ -17,7 +20,7 @@ def temporal_moments(stack: np.ndarray, z: int, lifts: np.ndarray, gains: np.nda
         for t in range(frames):
             row = stack[t, z, y]
             for x in range(width):
-                seen = row[x] == row[x]
+                seen = row[x] <= lifts[t] + gains[t] * ceiling[y, x]
                 total[x] += gains[t] * (row[x] - lifts[t]) if seen else 0.0
                 weight[x] += gains[t] ** 2 if seen else 0.0
         total /= weight
@@ -26,8 +29,11 @@ def temporal_moments(stack: np.ndarray, z: int, lifts: np.ndarray, gains: np.nda
             lift, gain = lifts[t] - lifts[t - 1], gains[t] - gains[t - 1]
             for x in range(width):
                 step = row[x] - before[x] - lift - gain * total[x]
-                squares[x] += step * step if step == step else 0.0
-                steps[x] += 1.0 if step == step else 0.0
+                seen = (row[x] <= lifts[t] + gains[t] * ceiling[y, x]) & (
+                    before[x] <= lifts[t - 1] + gains[t - 1] * ceiling[y, x]
+                )
+                squares[x] += step * step if seen else 0.0
+                steps[x] += 1.0 if seen else 0.0
         for x in range(width):
             still[y, x], variance[y, x] = total[x], squares[x] / (2 * steps[x])
     return still, variance

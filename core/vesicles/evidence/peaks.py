@@ -1,5 +1,7 @@
 """Local maxima of the scores. Most are noise: motion decides which are vesicles."""
 
+import itertools
+
 import cv2
 import numpy as np
 from numba import njit
@@ -9,34 +11,43 @@ from core.vesicles.evidence.background import Background
 from core.vesicles.evidence.scores import Spot, centre_and_spread
 
 # `at` is (z, y, x). `score` is standard normal on noise. `unit` is the amplitude, in grey levels, of a score of 1.
-PEAK = np.dtype([("t", np.int32), ("at", np.float32, 3), ("score", np.float32), ("unit", np.float32)])
+# A `dark` peak is a minimum. No vesicle makes one, so they show what else moves in the movie.
+PEAK = np.dtype(
+    [("t", np.int32), ("at", np.float32, 3), ("score", np.float32), ("unit", np.float32), ("dark", bool)]
+)
 LEAST_SCORE = 1.8  # Lower peaks say no more than a missed frame does.
+MOST_SCORE = 600  # The brightest class that the model of motion knows.
+# Voxels a peak, at least, in 2D and in 3D. Steps grow with the square of the peaks, so the weakest beyond this go.
+ROOM_2D, ROOM_3D = 80, 330
 UNREST_SIGMAS = 5  # The side of a block in which the noise is measured anew, in spot widths.
 UNREST_ALLOWED = 1.15  # Three standard errors of that measure.
 
 
 def find_peaks(scores: np.ndarray, frames: np.ndarray, background: Background, spot: Spot) -> np.ndarray:
-    """The peaks of a TZYX stack of scores, in order of time."""
+    """The bright and the dark peaks of a TZYX stack of scores, in order of time."""
     centre, spread = centre_and_spread(scores)
     unrest = np.array(
         list(in_parallel(lambda z: _unrest(scores[:, z], centre, spread, spot), range(scores.shape[1])))
     )
     height, skewness = spot.height(scores.shape[1:]), spot.skewness(scores.shape[1:])
+    most = 10 + scores[0].size // (ROOM_3D if scores.shape[1] > 2 else ROOM_2D)
 
-    def peaks_of(t: int) -> np.ndarray:
-        rows = maxima(scores[t], centre + LEAST_SCORE * spread)
-        voxels = tuple(np.rint(rows[:, :3]).astype(int).T)
-        sigmas = background.sigmas(t, voxels)
-        raw, skew = (
-            (rows[:, 3] - centre) / spread / unrest[voxels],
-            skewness * background.camera.gain / sigmas,
+    def peaks_of(job: tuple[int, int]) -> np.ndarray:
+        t, sign = job
+        rows = maxima(sign * scores[t], sign * centre + LEAST_SCORE * spread)
+        voxels, excess = (
+            tuple(np.rint(rows[:, :3]).astype(int).T),
+            np.minimum(rows[:, 3] - sign * centre, MOST_SCORE * spread),
         )
+        sigmas, raw = background.sigmas(t, voxels), excess / spread / unrest[voxels]
         peaks = np.zeros(len(rows), PEAK)
-        peaks["t"], peaks["at"], peaks["score"] = frames[t], rows[:, :3], unskewed(raw, skew)
-        peaks["unit"] = (rows[:, 3] - centre) * sigmas * height / np.maximum(peaks["score"], LEAST_SCORE)
-        return peaks[peaks["score"] > LEAST_SCORE]
+        peaks["t"], peaks["at"], peaks["dark"] = frames[t], rows[:, :3], sign < 0
+        peaks["score"] = unskewed(raw, skewness * background.camera.gain / sigmas) if sign > 0 else raw
+        peaks["unit"] = excess * sigmas * height / np.maximum(peaks["score"], LEAST_SCORE)
+        least = np.sort(peaks["score"])[-most - 1] if len(peaks) > most else 0
+        return peaks[peaks["score"] > max(least, LEAST_SCORE)]
 
-    return np.concatenate(list(in_parallel(peaks_of, range(len(scores)))))
+    return np.concatenate(list(in_parallel(peaks_of, itertools.product(range(len(scores)), (1, -1)))))
 
 
 def _unrest(planes: np.ndarray, centre: float, spread: float, spot: Spot) -> np.ndarray:

@@ -24,8 +24,6 @@ def line(x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> tuple[float, floa
 
 def sampled(values: np.ndarray) -> np.ndarray:
     """Voxels from all over the last three axes: the same ones for any array of that volume."""
-    flat = values.reshape(*values.shape[:-3], math.prod(values.shape[-3:]))
-    chosen = np.random.default_rng(0).choice(
-        flat.shape[-1], min(SAMPLED_VOXELS, flat.shape[-1]), replace=False
-    )
-    return flat[..., np.sort(chosen)].astype(float)
+    count = math.prod(values.shape[-3:])
+    chosen = np.random.default_rng(0).choice(count, min(SAMPLED_VOXELS, count), replace=False)
+    return np.ascontiguousarray(values[..., *np.unravel_index(np.sort(chosen), values.shape[-3:])], float)

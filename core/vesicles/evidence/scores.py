@@ -1,5 +1,6 @@
 """The matched filter: at each voxel, how many standard deviations speak for a spot there."""
 
+import itertools
 from dataclasses import dataclass
 
 import cv2
@@ -10,10 +11,9 @@ from scipy import ndimage
 from core.threads import each_in_parallel
 from core.vesicles.evidence.background import Background
 
-HAZE_SIGMAS = 5  # Changes broader than this many spot widths are haze, not vesicles.
-LOUD = 4  # A voxel further than this score from 0 is no part of the haze: a vesicle would cast a shadow.
+HAZE_SIGMAS = 2.7  # Haze is the median of 5×5 blocks, each this many times the spot's σ wide.
 LEAST_SEEN = 0.3  # Of the filter's energy. With less, a voxel has no score.
-SETTLE_SIGMAS, SETTLE_ROUNDS = 2.0, 5  # A voxel's resting score is its mean over frames below this much more.
+BAND_ROWS = 32
 
 
 @dataclass(frozen=True)
@@ -107,20 +107,16 @@ def _along_rows(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 
 def remove_haze(scores: np.ndarray, spot: Spot) -> None:
-    """Subtract from each plane of a TZYX stack, in place, the broad mean of its quiet voxels."""
-    centre, spread = centre_and_spread(scores)
+    """Subtract from each plane of a TZYX stack, in place, a broad median, which no vesicle or lane of them moves."""
     height, width = scores.shape[2:]
     coarse = tuple(max(1, round(length / (HAZE_SIGMAS * spot.sigma_xy))) for length in (width, height))
-    skirt = np.ones((2 * round(spot.sigma_xy) + 1,) * 2, np.uint8)
-
-    def broad(plane: np.ndarray) -> np.ndarray:
-        return cv2.GaussianBlur(cv2.resize(plane, coarse, interpolation=cv2.INTER_AREA), (0, 0), 1.0)
 
     def in_frame(frame: np.ndarray) -> None:
         for plane in frame:
-            sample = plane[::2, ::2] - centre
-            quiet = cv2.erode((np.abs(sample) < LOUD * spread).view(np.uint8), skirt)
-            haze = broad(np.where(quiet, sample, 0)) / (broad(quiet.astype(np.float32)) + 0.05)
+            blocks = cv2.resize(
+                cv2.patchNaNs(plane[::2, ::2].copy(), 0), coarse, interpolation=cv2.INTER_AREA
+            )
+            haze = cv2.GaussianBlur(cv2.medianBlur(blocks, 5), (0, 0), 0.8)
             plane -= cv2.resize(haze, (width, height), interpolation=cv2.INTER_LINEAR)
 
     each_in_parallel(in_frame, scores)
@@ -135,27 +131,16 @@ def centre_and_spread(scores: np.ndarray) -> tuple[float, float]:
 
 
 def settle(scores: np.ndarray) -> None:
-    """Move each voxel's resting score to 0, in place: vesicles had raised the mean that was subtracted."""
-    reach = np.float32(SETTLE_SIGMAS * centre_and_spread(scores)[1])
-    each_in_parallel(lambda z: _settle(scores, z, reach), range(scores.shape[1]))
+    """Move each voxel's resting score to 0, in place: vesicles had raised the mean that was subtracted.
 
+    Bright and dark are treated alike, so that the dark side remains a null for the bright.
+    """
 
-@njit(cache=True, nogil=True, error_model="numpy")
-def _settle(scores: np.ndarray, z: int, reach: float) -> None:
-    frames, _, height, width = scores.shape
-    one, zero = np.float32(1), np.float32(0)
-    for y in range(height):
-        rest, total, count = np.zeros((3, width), np.float32)
-        for _ in range(SETTLE_ROUNDS):
-            total[:], count[:] = 0, 1e-6
-            for t in range(frames):
-                row = scores[t, z, y]
-                for x in range(width):
-                    resting = row[x] < rest[x] + reach
-                    total[x] += row[x] if resting else zero
-                    count[x] += one if resting else zero
-            rest[:] = total / count
-        for t in range(frames):
-            row = scores[t, z, y]
-            for x in range(width):
-                row[x] -= rest[x]
+    def in_band(at: tuple[int, int]) -> None:
+        band = scores[:, at[0], at[1] : at[1] + BAND_ROWS]
+        ordered = np.sort(np.moveaxis(band, 0, -1).copy())
+        seen = np.isfinite(band).sum(axis=0)[..., None]
+        middle = np.take_along_axis(ordered, seen * np.array([2, 3, 4, 5, 6]) // 8, -1)
+        band -= middle.mean(axis=-1)
+
+    each_in_parallel(in_band, itertools.product(range(scores.shape[1]), range(0, scores.shape[2], BAND_ROWS)))

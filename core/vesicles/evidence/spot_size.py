@@ -6,7 +6,7 @@ import numpy as np
 
 from core.threads import in_parallel
 from core.vesicles.evidence.background import Background
-from core.vesicles.evidence.peaks import maxima, unskewed
+from core.vesicles.evidence.peaks import maxima
 from core.vesicles.evidence.robust import sampled
 from core.vesicles.evidence.scores import Spot, centre_and_spread, filtered
 from core.vesicles.parameters import VesicleParameters
@@ -28,7 +28,7 @@ def estimate_spot(whitened: np.ndarray, background: Background, given: VesiclePa
     firsts = ((np.arange(pairs) + 0.5) * (len(whitened) - 1) / pairs).astype(int)
     frames = whitened[np.column_stack([firsts, firsts + 1]).ravel()]
     skew = background.camera.gain / np.sqrt(
-        background.camera.variance(np.percentile(sampled(background.smooth), 25))
+        background.camera.variance(np.percentile(sampled(background.smooth), 10))
     )
     first = assumed_spot(given)
     xy = given.spot_sigma_xy or _best(lambda sigma: _merit(frames, Spot(first.sigma_z, sigma), skew))
@@ -47,12 +47,15 @@ def _merit(frames: np.ndarray, spot: Spot, skew: float) -> float:
     sparse = np.array([frame[:, ::3, ::3] for frame in scores])
     centre, spread = centre_and_spread(sparse)[0], centre_and_spread(sparse[0::2] - sparse[1::2])[1] / 2**0.5
 
+    least = (
+        BRIGHT + skew * spot.skewness(frames.shape[1:]) * (BRIGHT**2 - 1) / 6
+    )  # As rare, by Cornish and Fisher.
+
     def excess(frame: np.ndarray) -> float:
         bright, dark = (
             (maxima(s * frame, s * centre + BRIGHT * spread)[:, 3] - s * centre) / spread for s in (1, -1)
         )
-        bright = unskewed(bright, np.array(skew * spot.skewness(frame.shape)))
-        return np.sum((bright - BRIGHT).clip(0) ** 2) - np.sum((dark - BRIGHT).clip(max=1) ** 2)
+        return np.sum((bright - least).clip(0) ** 2) - np.sum((dark - BRIGHT).clip(max=1) ** 2)
 
     return float(sum(in_parallel(excess, scores)))
 

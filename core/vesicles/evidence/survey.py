@@ -44,6 +44,7 @@ def surveys(movie: Movie, windows: Iterable[range], given: VesicleParameters) ->
         drift = registration.register(stack, frames)
         background = estimate_background(stack, frames, kept_noise(drift), fading, given)
         whiten(stack, background)
+        forget(stack)
         spot = spot or estimate_spot(stack, background, given)
         used = spot or assumed_spot(given)
         peaks = _peaks(stack, frames, background, used, given)
@@ -60,6 +61,4 @@ def _peaks(
     if given.background is None:
         settle(stack)
     remove_haze(stack, spot)
-    if given.background is None:
-        forget(stack)
     return find_peaks(stack, frames, background, spot)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from core.vesicles.evidence.scores import Spot
 from core.vesicles.motion import velocities
 from core.vesicles.motion.messages import Direction, Steps, agreements, sweep, velocity_chances
 from core.vesicles.motion.population import ENDING, Brightness, Population
@@ -12,7 +13,22 @@ from core.vesicles.motion.steps import geometry, possible_steps
 MERGING = 0.02  # The chance that brightness jumps along a step, as when two vesicles meet or part.
 # A vesicle unseen in one frame is likelier to be so in the next: each further miss counts this much of one.
 FURTHER_MISS = 0.6
+NEGLIGIBLE_STEP, UNLIKELY_STEP = (
+    1e-5,
+    3e-3,
+)  # The first is dropped from the graph, the second from the result.
+LEAST_ERROR = 0.12  # voxels: that of even a bright peak's place, from its neighbours and its own shot noise.
 GRID = np.vstack([velocities.VELOCITIES, velocities.SPREADS**2])
+
+
+@dataclass(frozen=True)
+class Setting:
+    """The `frames` that were analysed, how many axes the movie has in space, and the typical `unit` of a peak."""
+
+    frames: np.ndarray
+    spot: Spot
+    axes: int
+    unit: float
 
 
 @dataclass(frozen=True)
@@ -38,20 +54,15 @@ class Graph:
     backward: Direction
 
     @classmethod
-    def of(cls, peaks: np.ndarray, frames: np.ndarray, variances: np.ndarray, deep: bool) -> "Graph":
-        steps = geometry(peaks, variances, *possible_steps(peaks), deep)
-        weights, shares = (
-            np.zeros((2, len(peaks), GRID.shape[1]), np.float32),
-            np.zeros((2, len(steps.first))),
-        )
-        return cls(
-            peaks,
-            frames,
-            variances,
-            Brightness.of(peaks, 2 + deep),
-            steps,
-            *_directions(steps, weights, shares),
-        )
+    def of(cls, peaks: np.ndarray, setting: Setting) -> "Graph":
+        variances = (
+            2 * np.array(setting.spot.sigmas) ** 2 / peaks["score"][:, None] ** 2 + LEAST_ERROR**2
+        )  # Cramér–Rao
+        steps = geometry(peaks, variances, *possible_steps(peaks), setting.axes == 3)
+        weights = np.zeros((2, len(peaks), GRID.shape[1]), np.float32)
+        directions = _directions(steps, weights, np.zeros((2, len(steps.first))))
+        brightness = Brightness.of(peaks, setting.unit, setting.axes)
+        return cls(peaks, setting.frames, variances, brightness, steps, *directions)
 
     @property
     def gaps(self) -> np.ndarray:

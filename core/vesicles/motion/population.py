@@ -30,8 +30,8 @@ class Brightness:
     unseen: np.ndarray
 
     @classmethod
-    def of(cls, peaks: np.ndarray, axes: int) -> "Brightness":
-        expected = CLASSES * (np.median(peaks["unit"]) / peaks["unit"])[:, None]
+    def of(cls, peaks: np.ndarray, unit: float, axes: int) -> "Brightness":
+        expected = CLASSES * (unit / peaks["unit"])[:, None]
         mean = np.sqrt(expected**2 + axes)  # A maximum rides on the noise.
         spread = np.sqrt(1 + (BLINKING * expected) ** 2)
         exponents = np.maximum(-0.5 * ((peaks["score"][:, None] - mean) / spread) ** 2, -25)

@@ -1,23 +1,18 @@
 """How probable a vesicle is at each peak, and between peaks. No path is ever chosen, and none gets a name."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from core.vesicles.evidence.scores import Spot
 from core.vesicles.motion import velocities
-from core.vesicles.motion.graph import Beliefs, Graph
-from core.vesicles.motion.population import Population, score_counts
+from core.vesicles.motion.decoys import decoy_trust
+from core.vesicles.motion.graph import UNLIKELY_STEP, Beliefs, Graph, Setting
+from core.vesicles.motion.learning import learn, plausible
 from core.vesicles.motion.steps import JITTER_Z, LONGEST_GAP
 from core.vesicles.sites import Triple
 
-ROUNDS = 8  # Of learning the population and passing messages. More change no figure of the benchmark.
-NEGLIGIBLE_STEP, UNLIKELY_STEP = (
-    1e-5,
-    3e-3,
-)  # The first is dropped from the graph, the second from the result.
-LEAST_ERROR = 0.12  # voxels: that of even a bright peak's place, from its neighbours and its own shot noise.
 SLACK = np.array([JITTER_Z, 0.4, 0.4])  # voxels a frame by which a step departs from its velocity.
 SMOOTHING_ROUNDS = 4
 
@@ -40,31 +35,17 @@ class Presence:
 
 def presence(peaks: np.ndarray, frames: np.ndarray, volume: Triple, spot: Spot) -> Presence:
     """`peaks` are in order of time, and from `frames`."""
-    if not len(peaks):
+    bright, dark = peaks[~peaks["dark"]], peaks[peaks["dark"]]
+    if not len(bright) or not len(dark):
         return Presence(np.zeros(0, SIGHTING), np.zeros(0, MOVE))
-    voxel_frames, all_scores = len(frames) * math.prod(volume), score_counts(peaks["score"])
-    variances = 2 * np.array(spot.sigmas) ** 2 / peaks["score"][:, None] ** 2 + LEAST_ERROR**2  # Cramér–Rao
-    graph = Graph.of(peaks, frames, variances, deep=volume[0] > 1)
-    beliefs = graph.propagate(Population.guess(peaks["score"], voxel_frames))
-    for _ in range(ROUNDS - 1):
-        population = _learn(graph, beliefs, all_scores, voxel_frames)
-        graph = graph.pruned(beliefs.steps > NEGLIGIBLE_STEP)
-        beliefs = graph.propagate(population)
+    setting = Setting(frames, spot, axes=2 + (volume[0] > 1), unit=float(np.median(bright["unit"])))
+    voxel_frames = len(frames) * math.prod(volume)
+    graph, beliefs, population = learn(bright, setting, voxel_frames)
+    trust = decoy_trust(graph, beliefs, Graph.of(plausible(dark, setting, population), setting), population)
     moves, ends, variances = _moves(graph, beliefs)
-    return Presence(_sightings(graph, beliefs, moves, ends, variances), moves)
-
-
-def _learn(graph: Graph, beliefs: Beliefs, all_scores: np.ndarray, voxel_frames: float) -> Population:
-    """Only peaks that make a step teach what vesicles are like. All others are noise, however bright."""
-    likely = np.flatnonzero(beliefs.steps > UNLIKELY_STEP)
-    return Population.learnt(
-        frames=float(np.sum(beliefs.steps * graph.gaps)),
-        classes=np.einsum("i,ij", beliefs.linked, beliefs.classes),
-        rings=np.bincount(
-            velocities.RING, np.einsum("i,ij", beliefs.steps[likely], graph.velocity_chances(likely))
-        ),
-        noise=all_scores - score_counts(graph.peaks["score"], beliefs.linked),
-        voxel_frames=voxel_frames,
+    moves["chance"] *= trust[ends].mean(axis=0)
+    return Presence(
+        _sightings(graph, replace(beliefs, peaks=beliefs.peaks * trust), moves, ends, variances), moves
     )
 
 
