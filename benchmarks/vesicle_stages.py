@@ -7,7 +7,7 @@ from unittest.mock import patch
 import numpy as np
 
 from benchmarks.vesicle_scenes import DEEP, FLAT, analysed, denoised, simulated
-from core.vesicles.evidence import peaks, survey
+from core.vesicles.evidence import background, peaks, survey
 from core.vesicles.motion import learning, presence, steps, velocities
 from core.vesicles.truth import score
 
@@ -24,6 +24,7 @@ def no_memory_of_velocity(rings):
 
 
 # Stage, scene's name, scene, processing, and how to do without: settings, or a patch.
+CROWDED, HAZY = replace(FLAT, vesicles=70, snr=5, brightness_spread=1), replace(FLAT, haze=0.04)
 STAGES = [
     (
         "Light",
@@ -34,15 +35,16 @@ STAGES = [
     ),
     ("Drift", "6 px of drift", replace(FLAT, drift=(0, 4, 4.5)), None, {"drift": (0, 0, 0)}),
     ("Noise against level", "Strong texture", replace(FLAT, texture=0.8), None, {"camera_gain": 0}),
-    ("Spot size", "σ = 2.4 px, SNR 1", replace(FLAT, sigma_xy=2.4, snr=1), None, {"spot_sigma_xy": 1.4}),
-    ("Settling", "Slow, SNR 6", replace(FLAT, speed=0.4, snr=6), None, skipping(survey, "settle")),
-    ("Haze", "Haze of 4%", replace(FLAT, haze=0.04), None, skipping(survey, "remove_haze")),
-    ("Unrest", "Haze of 10%", replace(FLAT, haze=0.1), None, patch.object(peaks, "UNREST_ALLOWED", np.inf)),
+    ("Ceiling", "SNR 60", replace(FLAT, snr=60), None, patch.object(background, "LIT_SIGMAS", 1e9)),
     ("Lingering noise", "Denoised in time", FLAT, denoised, skipping(survey, "forget")),
+    ("Spot size", "σ = 2.4 px, SNR 1", replace(FLAT, sigma_xy=2.4, snr=1), None, {"spot_sigma_xy": 1.4}),
+    ("Haze", "Haze of 4%", HAZY, None, skipping(survey, "remove_haze")),
+    ("Settling", "Crowded, mixed brightness", CROWDED, None, skipping(survey, "settle")),
+    ("Unrest", "Haze of 10%", replace(FLAT, haze=0.1), None, patch.object(peaks, "UNREST_ALLOWED", np.inf)),
     (
         "Skew",
-        "1 photon, strong texture",
-        replace(FLAT, background=1, texture=1.2, read_noise=0),
+        "0.3 photons, strong texture",
+        replace(FLAT, background=0.3, texture=1.5, read_noise=0, snr=1.2, vesicles=2),
         None,
         patch.object(peaks, "unskewed", lambda scores, _: scores),
     ),
@@ -55,8 +57,15 @@ STAGES = [
     ),
     ("Gaps", "SNR 1", DIM, None, patch.object(steps, "LONGEST_GAP", 1)),
     ("Learning", "SNR 1", DIM, None, patch.object(learning, "ROUNDS", 1)),
+    (
+        "Decoys",
+        "Haze of 4%",
+        HAZY,
+        None,
+        patch.object(presence, "decoy_trust", lambda graph, *_: np.ones(len(graph.peaks))),
+    ),
     ("Smoothing", "SNR 1", DIM, None, patch.object(presence, "SMOOTHING_ROUNDS", 0)),
-    ("Dynamic programme", "SNR 1", DIM, None, patch("core.vesicles.discovery.PENALTY", 0)),
+    ("Penalty", "SNR 1", DIM, None, patch("core.vesicles.discovery.PENALTY", 0)),
 ]
 
 

@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs, so that none waits for another's libraries."""
 
+import gc
 import json
 import signal
 import sys
@@ -139,8 +140,11 @@ def _value(text: str) -> Any:
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Clean up as after Ctrl-C.
+    gc.set_threshold(50_000)  # At the default of 700, collecting takes a sixth of the time that imports do.
     try:
         cli(prog_name="vesigram")
     except UnusableError as error:
         print(error, file=sys.stderr)
         sys.exit(2)
+    finally:
+        gc.freeze()  # Or the interpreter spends a fifth of a second collecting numba's objects as it exits.

@@ -2,12 +2,12 @@
 
 import math
 import zipfile
-import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import imagecodecs
 import numpy as np
 import tifffile
 from numpy.typing import DTypeLike
@@ -46,7 +46,7 @@ def _write_ome_tiff(path: Path, mask: Mask, info: ImageInfo) -> None:
     dtype = np.dtype(mask.dtype)
     tifffile.imwrite(
         path,
-        (zlib.compress(np.ascontiguousarray(plane, dtype).data, 1) for plane in mask.planes),
+        _compressed(mask.planes, dtype),
         shape=mask.shape,
         dtype=dtype,
         bigtiff=math.prod(mask.shape) * dtype.itemsize > CLASSIC_TIFF_BYTES,
@@ -55,6 +55,18 @@ def _write_ome_tiff(path: Path, mask: Mask, info: ImageInfo) -> None:
         rowsperstrip=mask.shape[-2],
         metadata={"axes": mask.axes} | _calibration(info),
     )
+
+
+def _compressed(planes: Iterable[np.ndarray], dtype: np.dtype) -> Iterator[bytes]:
+    """A plane that is given again, as the slices of a site are, is compressed once."""
+    last, strip = None, b""
+    for plane in planes:
+        if plane is not last:
+            last, strip = (
+                plane,
+                bytes(imagecodecs.zlibng_encode(np.asarray(plane, dtype).tobytes(), level=2)),
+            )
+        yield strip
 
 
 def _calibration(info: ImageInfo) -> dict[str, Any]:

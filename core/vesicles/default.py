@@ -1,6 +1,7 @@
 """The default method: evidence summed along every motion, cut into passages by the paper's dynamic programme."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -9,10 +10,11 @@ from core.progress import Progress
 from core.threads import in_parallel
 from core.vesicles.cell import cell_region
 from core.vesicles.discovery import candidates, discoveries, fitted, signals_of
+from core.vesicles.evidence.peaks import Peaks
 from core.vesicles.evidence.survey import Survey, surveys
 from core.vesicles.flow import Flow
 from core.vesicles.imaging import ImagingLog
-from core.vesicles.motion.presence import Presence, presence
+from core.vesicles.motion.presence import presence
 from core.vesicles.movie import Movie
 from core.vesicles.occupancy import occupancy
 from core.vesicles.parameters import VesicleParameters
@@ -32,49 +34,58 @@ def analyse(movie: Movie, parameters: VesicleParameters, progress: Progress) -> 
 
 def analyse_windows(movie: Movie, spans: Iterable[range], parameters: VesicleParameters) -> Traffic:
     analysed = movie.analysed_sites()
-    log, flow, pieces, busiest = ImagingLog(movie), Flow(movie.grid), [], _Busiest()
+    log, flow, pieces, busiest = ImagingLog(movie), Flow(movie.grid), [], None
     # Passing messages is serial, so it runs beside the survey of the next window.
-    for survey, present in in_parallel(partial(_presence, movie), with_neighbours(surveys(movie, spans, parameters))):
-        occupied = occupancy(present.sightings, movie.grid, survey.window, analysed)
-        signals = signals_of(occupied)
-        f = fitted(signals)
-        pieces.append(candidates(occupied, f, survey.window))
-        flow.add(present.moves, survey.window, analysed)
-        log.add(survey)
-        busiest.offer(occupied.sites, survey.window, signals, f)
+    for found in in_parallel(
+        partial(_findings, movie, analysed), with_neighbours(surveys(movie, spans, parameters))
+    ):
+        pieces.append(found.candidates)
+        flow.add(found.moves, found.survey.window, analysed)
+        log.add(found.survey)
+        busiest = max(
+            filter(None, (busiest, found.trace)), key=lambda trace: _business(trace.high), default=None
+        )
     passages, imaging = discoveries(join_across_windows(pieces), parameters.fdr), log.closed()
     active = np.bincount(passages["site"], minlength=movie.grid.count) > 0
     cell = cell_region(movie, imaging, passages)
-    return Traffic(movie, active, passages, busiest.trace, imaging.warnings(), cell, imaging, flow)
+    return Traffic(movie, active, passages, lambda: busiest, imaging.warnings(), cell, imaging, flow)
 
 
-def _presence(movie: Movie, job: tuple[Survey, list[Survey]]) -> tuple[Survey, Presence]:
+@dataclass(frozen=True)
+class _Findings:
+    survey: Survey
+    candidates: np.ndarray
+    moves: np.ndarray
+    trace: Trace | None
+
+
+def _findings(movie: Movie, analysed: np.ndarray, job: tuple[Survey, list[Survey]]) -> _Findings:
     survey, around = job
+    present = presence(*_in_context(survey, around), movie.grid.volume, survey.spot)
+    occupied = occupancy(present.sightings, movie.grid, survey.window, analysed)
+    signals = signals_of(occupied)
+    f = fitted(signals)
+    trace = _busiest(occupied.sites, survey.window, signals, f) if len(f) else None
+    return _Findings(survey, candidates(occupied, f, survey.window), present.moves, trace)
 
+
+def _in_context(survey: Survey, around: list[Survey]) -> tuple[Peaks, np.ndarray]:
     def near(times: np.ndarray) -> np.ndarray:
         return (times >= survey.window.start - CONTEXT) & (times < survey.window.stop + CONTEXT)
 
-    peaks = np.concatenate([each.peaks[near(each.peaks["t"])] for each in around])
-    frames = np.concatenate([each.frames[near(each.frames)] for each in around])
-    return survey, presence(peaks, frames, movie.grid.volume, survey.spot)
+    peaks = np.concatenate([each.peaks.rows[near(each.peaks.rows["t"])] for each in around])
+    return Peaks(peaks, survey.peaks.least), np.concatenate(
+        [each.frames[near(each.frames)] for each in around]
+    )
 
 
-class _Busiest:
-    """Keeps, for the report, the site and window in which F is high most often."""
+def _busiest(sites: np.ndarray, window: range, signals: np.ndarray, f: np.ndarray) -> Trace:
+    row = _business(f).argmax()
+    return Trace(
+        int(sites[row]), window, "chance of a vesicle", signals[row, :, None].copy(), *2 * [f[row].copy()]
+    )
 
-    def __init__(self) -> None:
-        self._visits = 0
-        self._trace: Trace | None = None
 
-    def offer(self, sites: np.ndarray, window: range, signals: np.ndarray, f: np.ndarray) -> None:
-        visits = (np.diff(f > 0.9, prepend=False) & (f > 0.9)).sum(axis=1) + f.max(axis=1)
-        if visits.max(initial=0) > self._visits:
-            row, self._visits = visits.argmax(), visits.max()
-            fit = f[row].copy()
-            self._trace = Trace(
-                int(sites[row]), window, "chance of a vesicle", signals[row, :, None].copy(), fit, fit
-            )
-
-    def trace(self) -> Trace:
-        assert self._trace is not None, "there is a trace if there is a passage"
-        return self._trace
+def _business(f: np.ndarray) -> np.ndarray:
+    """Greater for a site that F leaves and reaches its top more often."""
+    return (np.diff(f) ** 4).sum(axis=-1)

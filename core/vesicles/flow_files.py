@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-import networkx
 import numpy as np
 
+from core.results.graphml import write_graphml
 from core.results.tables import calibrated, write_table
-from core.vesicles.flow import Edges, SiteFlow
+from core.vesicles.flow import SiteFlow
 from core.vesicles.movie import Movie
 from core.vesicles.routes import busiest_routes
 from core.vesicles.tables import site_centres, site_indices
@@ -31,9 +31,9 @@ def write_flow(folder: Path, traffic: Traffic) -> None:
     write_table(
         folder / "routes.csv", {"route": ranks, "step": places} | {k: v[rows] for k, v in joined.items()}
     )
-    networkx.write_graphml(
-        _graph(traffic, edges, edge_columns), folder / "traffic.graphml", prettyprint=False
-    )
+    sites = np.union1d(edges.sources, edges.targets)
+    nodes = site_indices(movie, sites) | site_centres(movie, sites) | {"passages": traffic.counts[sites]}
+    write_graphml(folder / "traffic.graphml", sites, nodes, (edges.sources, edges.targets), edge_columns)
 
 
 def _site_columns(movie: Movie, flow: SiteFlow) -> Columns:
@@ -55,21 +55,3 @@ def _velocity_columns(movie: Movie, velocities: np.ndarray) -> Columns:
     (vy, vx), pixel, interval = velocities.T, movie.info.pixel_um, movie.info.interval_s
     columns = {"direction_deg": np.degrees(np.arctan2(-vy, vx)), "speed_px_per_frame": np.hypot(vy, vx)}
     return columns | calibrated("speed_um_per_s", np.hypot(vy, vx), pixel and interval and pixel / interval)
-
-
-def _graph(traffic: Traffic, edges: Edges, edge_columns: Columns) -> networkx.DiGraph:
-    movie, sites = traffic.movie, np.union1d(edges.sources, edges.targets)
-    node_columns = (
-        site_indices(movie, sites) | site_centres(movie, sites) | {"passages": traffic.counts[sites]}
-    )
-    graph = networkx.DiGraph()
-    graph.add_nodes_from(zip(sites.tolist(), _records(node_columns), strict=True))
-    graph.add_edges_from(
-        zip(edges.sources.tolist(), edges.targets.tolist(), _records(edge_columns), strict=True)
-    )
-    return graph
-
-
-def _records(columns: Columns) -> list[dict[str, float]]:
-    rows = zip(*(column.round(4).tolist() for column in columns.values()), strict=True)
-    return [dict(zip(columns, row, strict=True)) for row in rows]

@@ -27,8 +27,8 @@ def write_maps(folder: Path, traffic: Traffic) -> None:
 
 def _passage_planes(traffic: Traffic) -> Iterator[np.ndarray]:
     """Sites follow the cell, so each frame's are moved by its drift to lie over the raw frame."""
-    passages, frames = traffic.passages, len(traffic.movie)
-    held = np.zeros(traffic.movie.grid.count, np.uint8)
+    grid, passages, frames = traffic.movie.grid, traffic.passages, len(traffic.movie)
+    held = np.zeros(grid.count, np.uint8)
     drift = traffic.imaging.drift.round().astype(int) if traffic.imaging else np.zeros((frames, 3), int)
 
     def sites_by_frame(event: str) -> list[np.ndarray]:
@@ -39,7 +39,9 @@ def _passage_planes(traffic: Traffic) -> Iterator[np.ndarray]:
 
     for shift, entered, left in zip(drift, sites_by_frame("start"), sites_by_frame("stop"), strict=False):
         held[left], held[entered] = 0, 1
-        yield from moved(traffic.movie.grid.painted(held), shift)
+        planes = list(moved(grid.painted_planes(held), np.r_[0, shift[1:]]))
+        for z in np.arange(grid.volume[0]) - shift[0]:
+            yield planes[z // grid.site[0]] if 0 <= z < grid.volume[0] else np.zeros_like(planes[0])
 
 
 def moved(volume: np.ndarray, shift: np.ndarray) -> np.ndarray:

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from numba import njit
 
-from core.vesicles.passages import NEARBY
+from core.vesicles.passages import NEARBY, SHORTEST_PASSAGE
 from core.vesicles.sites import SiteGrid
 
-LEAST_CHANCE = 0.3  # A sighting less likely than this adds to a site, but does not make it worth a look.
+LEAST_CHANCE = 0.3  # A site is not worth a look unless the shortest passage could have this chance there.
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,9 @@ def occupancy(sightings: np.ndarray, grid: SiteGrid, window: range, analysed: np
         np.array([grid.shape, grid.site, grid.margin], float),
     )
     chances = now["chance"][which]
-    worth = np.unique(sites[(np.bincount(sites, chances * inside)[sites] > LEAST_CHANCE) & analysed[sites]])
+    worth = np.flatnonzero(
+        (np.bincount(sites, chances * inside, grid.count) > SHORTEST_PASSAGE * LEAST_CHANCE) & analysed
+    )
     kept = np.isin(sites, worth)
     cells = np.searchsorted(worth, sites[kept]) * len(window) + now["t"][which[kept]] - window.start
     held, near, light = (

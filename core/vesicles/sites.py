@@ -66,10 +66,12 @@ class SiteGrid:
 
     def painted(self, values: np.ndarray) -> np.ndarray:
         """A volume in which each voxel has the value of its site."""
-        volume = values.reshape(self.shape)
-        for axis in (2, 1, 0):
-            volume = np.repeat(volume, self.site[axis], axis)
-        return volume[tuple(map(slice, self.volume))]
+        return np.repeat(self.painted_planes(values), self.site[0], 0)[: self.volume[0]]
+
+    def painted_planes(self, values: np.ndarray) -> np.ndarray:
+        """The same, with one plane for each layer of sites."""
+        columns = values.reshape(self.shape).take(np.arange(self.volume[2]) // self.site[2], 2)
+        return columns.take(np.arange(self.volume[1]) // self.site[1], 1)
 
     def touching(self, region: np.ndarray) -> np.ndarray:
         """For each site, whether it holds a voxel of the ZYX mask `region`."""

@@ -31,7 +31,7 @@ class Traffic:
     movie: Movie
     active: np.ndarray
     passages: np.ndarray
-    trace: Callable[[], Trace]
+    trace: Callable[[], Trace | None]
     warnings: list[str]
     cell: np.ndarray
     imaging: Imaging | None = None

@@ -4,6 +4,7 @@ import io
 import json
 import zipfile
 
+import networkx
 import numpy as np
 import pytest
 import tifffile
@@ -48,6 +49,16 @@ def test_passage_masks_lie_over_the_sites_of_the_table(movie, result):
         assert np.array_equal(tifffile.imread(io.BytesIO(archive.read("passages.ome.tif"))), expected)
 
 
+def test_graphml_holds_the_edges_of_the_table(result):
+    graph, edges = networkx.read_graphml(result / "traffic.graphml"), rows(result / "edges.csv")
+    read = {
+        (*(graph.nodes[end][f"site_{axis}"] for end in ends for axis in "zyx"),): data["crossings"]
+        for *ends, data in graph.edges(data=True)
+    }
+    assert read == {(*map(int, list(row.values())[:6]),): float(row["crossings"]) for row in edges}
+    assert rows(result / "routes.csv")
+
+
 def test_labels_stay_text_in_the_report(result):
     page = (result / "report.html").read_text(encoding="utf-8")
     assert "&lt;script&gt;" in page
@@ -75,6 +86,7 @@ def test_a_mask_limits_the_region(movie, tmp_path):
     [
         ({"windw": 30}, "Unknown parameter 'windw'"),
         ({"alpha": 2}, "'alpha' cannot be 2"),
+        ({"alpha": 0.01}, "no effect with preset=default"),
         ({"channel": 1}, "no channel"),
     ],
 )

@@ -60,16 +60,24 @@ def _rough_camera(sample: np.ndarray) -> Camera:
 def _moments(stack: np.ndarray, light: Light, rough: Camera) -> tuple[np.ndarray, np.ndarray]:
     """Without the frames in which a voxel is plainly lit by a vesicle, which would leave a trail in the mean."""
     some = np.unique(np.linspace(0, len(stack) - 1, MEDIAN_FRAMES).astype(int))
-    lifts, gains = (each[some].astype(np.float32) for each in (light.lifts, light.gains))
+    lifts, gains = (each[some, None, None].astype(np.float32) for each in (light.lifts, light.gains))
 
     def of_slice(z: int) -> tuple[np.ndarray, np.ndarray]:
-        ordered = np.sort((np.moveaxis(stack[some, z], 0, -1) - lifts) / gains)
-        low = ordered[..., len(some) // 3]
-        ceiling = low + LIT_SIGMAS * np.sqrt(rough.variance(low)) + LIT_PHOTONS * rough.gain
-        ceiling = np.nan_to_num(ceiling, nan=np.inf, posinf=np.inf).astype(np.float32)
-        still, variance = temporal_moments(stack, z, light.lifts, light.gains, ceiling)
-        still[~(np.fmin.reduce(stack[:, z]) < np.fmax.reduce(stack[:, z]))] = np.nan
+        ordered = np.ascontiguousarray(np.moveaxis((stack[some, z] - lifts) / gains, 0, -1))
+        ordered.sort()
+        low = ordered[..., len(some) // 3].copy()
+        reach = (LIT_SIGMAS * np.sqrt(rough.variance(low)) + LIT_PHOTONS * rough.gain).astype(np.float32)
+        reach[np.isnan(low)], low[np.isnan(low)] = np.inf, 0
+        still, variance = temporal_moments(stack, z, light.lifts, light.gains, low, reach)
+        still[_constant(stack[:, z])] = np.nan
         return still, variance
 
     stills, variances = zip(*in_parallel(of_slice, range(stack.shape[1])), strict=True)
     return np.array(stills), np.array(variances)
+
+
+def _constant(planes: np.ndarray) -> np.ndarray:
+    """Such voxels have no noise to measure. Few pass the first test, so the second is quick."""
+    constant = ~(np.abs(planes[0] - planes[len(planes) // 2]) + np.abs(planes[1] - planes[-1]) > 0)
+    constant[constant] = ~(np.fmin.reduce(planes[:, constant]) < np.fmax.reduce(planes[:, constant]))
+    return constant

@@ -26,35 +26,36 @@ class Blemishes:
     hot_pixels: int
 
 
-def read_clean(movie: Movie, frames: range) -> tuple[np.ndarray, np.ndarray, Blemishes]:
-    """The frames that are not blank as TZYX float32, their numbers, and what was left out."""
-    stack, numbers = np.empty((len(frames), *movie.grid.volume), np.float32), []
-    missing = saturated = 0
-    for t, cleaned in zip(frames, in_parallel(lambda t: _cleaned(movie.frame(t)), frames), strict=True):
-        if cleaned is not None:
-            stack[len(numbers)], missing, saturated = cleaned[0], missing + cleaned[1], saturated + cleaned[2]
-            numbers.append(t)
-    lit = np.flatnonzero(~dark_frames(sampled(stack[: len(numbers)]))) if numbers else np.zeros(0, int)
-    for place in np.flatnonzero(lit != np.arange(len(lit))):  # In place: a copy would double the memory.
-        stack[place] = stack[lit[place]]
-    stack = stack[: len(lit)]
-    hot = _hot_pixels(stack)
+def read_clean(movie: Movie, window: range, room: np.ndarray) -> tuple[np.ndarray, np.ndarray, Blemishes]:
+    """The frames that are not blank, as the start of the TZYX array `room`; their numbers; and what was left out."""
+    counts = np.array(list(in_parallel(lambda t: _clean(movie.frame(t), room[t - window.start]), window)))
+    shown = np.flatnonzero(counts[:, 0])
+    if len(shown):
+        shown = shown[~dark_frames(sampled(room[: len(window)], 2500)[shown])]
+    for place in np.flatnonzero(shown != np.arange(len(shown))):  # In place: a copy would double the memory.
+        room[place] = room[shown[place]]
+    stack = room[: len(shown)]
+    hot = _hot_pixels(stack) if len(shown) else np.zeros(0, int)
     each_in_parallel(lambda frame: frame.put(hot, np.nan), stack)
-    return stack, np.array(numbers, int)[lit], Blemishes(missing, saturated, len(hot))
+    missing, saturated = counts[shown, 1:].sum(axis=0).tolist()
+    return stack, window.start + shown, Blemishes(missing, saturated, len(hot))
 
 
-def _cleaned(raw: np.ndarray) -> tuple[np.ndarray, int, int] | None:
-    """The frame, with how many voxels are missing and how many saturated. None if it is blank."""
-    frame = raw.astype(np.float32)
-    if raw.dtype.kind == "f":
+def _clean(raw: np.ndarray, frame: np.ndarray) -> tuple[bool, int, int]:
+    """Fill `frame`. Returns whether it shows anything, and how many voxels are missing and how many saturated."""
+    frame[:] = raw
+    values, low, top = raw, raw.min(), raw.max()
+    if not np.isfinite([low, top]).all():
         frame[np.isinf(frame)] = np.nan
-    if not np.fmin.reduce(frame, None) < np.fmax.reduce(frame, None):
-        return None
-    if not frame.all():
+        values, low, top = frame, np.fmin.reduce(frame, None), np.fmax.reduce(frame, None)
+    if not low < top:
+        return False, 0, 0
+    if low <= 0 and not raw.all():
         frame[_padding(frame)] = np.nan
-    missing, clipped = np.count_nonzero(np.isnan(frame)), _clipped(frame, raw.dtype)
+    missing = np.count_nonzero(np.isnan(frame)) if low <= 0 or values is frame else 0
+    clipped = _clipped(values, top)
     frame.put(clipped, np.nan)
-    return frame, int(missing), len(clipped)
+    return True, int(missing), len(clipped)
 
 
 def _padding(frame: np.ndarray) -> np.ndarray:
@@ -70,26 +71,25 @@ def _padding(frame: np.ndarray) -> np.ndarray:
     return np.array([cv2.dilate(plane, np.ones((3, 3), np.uint8)) for plane in zeros.astype(np.uint8)]) > 0
 
 
-def _clipped(frame: np.ndarray, dtype: np.dtype) -> np.ndarray:
+def _clipped(values: np.ndarray, top: float) -> np.ndarray:
     """The flat indices of a pile of voxels at the greatest value. Noise alone thins out towards it."""
-    top = np.fmax.reduce(frame, None)
-    pile = np.flatnonzero(frame == top)
-    if dtype.kind in "iu" and top == np.iinfo(dtype).max:
+    pile = np.flatnonzero(values == top)
+    if values.dtype.kind in "iu" and top == np.iinfo(values.dtype).max:
         return pile
     if len(pile) < LEAST_CLIPPED:
         return pile[:0]
-    next_level = frame.max(where=frame < top, initial=-np.inf)
-    return pile if len(pile) >= LEAST_CLIPPED + 2 * np.count_nonzero(frame == next_level) else pile[:0]
+    next_level = values[values < top].max()
+    return pile if len(pile) >= LEAST_CLIPPED + 2 * np.count_nonzero(values == next_level) else pile[:0]
 
 
 def _hot_pixels(stack: np.ndarray) -> np.ndarray:
     """The flat indices of voxels that are brighter, or blink more, than optics would let one voxel alone."""
 
     def hot_in(z: int) -> np.ndarray:
-        no_ceiling = np.full(stack.shape[2:], np.inf, np.float32)
-        mean, variance = temporal_moments(stack, z, np.zeros(len(stack)), np.ones(len(stack)), no_ceiling)
-        mean, variance = np.nan_to_num(mean), np.nan_to_num(variance)
-        around = np.maximum(cv2.dilate(variance, NEIGHBOURS), np.median(variance[::3, ::3]))
+        first, steady = np.nan_to_num(stack[0, z]), (np.zeros(len(stack)), np.ones(len(stack)))
+        mean, variance = temporal_moments(stack, z, *steady, first, np.full_like(first, np.inf))
+        mean, variance = cv2.patchNaNs(mean, 0), cv2.patchNaNs(variance, 0)
+        around = np.maximum(cv2.dilate(variance, NEIGHBOURS), np.median(variance[::5, ::5]))
         top, bottom = cv2.dilate(mean, NEIGHBOURS), cv2.erode(mean, NEIGHBOURS)
         bright = mean - top > HOT_SIGMAS * np.sqrt(around) + (top - bottom)
         return (bright | (variance > HOT_VARIANCE_RATIO * around)) & (around > 0)

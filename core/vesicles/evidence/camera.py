@@ -42,7 +42,7 @@ def estimate_camera(
     gain = max(line(x, y, y**-2)[1], 0) if given.camera_gain is None else given.camera_gain
     intercept = float(np.average(y - gain * x, weights=y**-2))
     if offset is None:
-        offset = max(-intercept / gain, min(x[0], 0)) if gain else x[0]
+        offset = max(-intercept / gain, min(x[0], 0)) if gain else min(x[0], 0)
     offset = float(min(offset, x[0])) if given.camera_offset is None else given.camera_offset
     if given.read_noise is not None:
         intercept = given.read_noise**2 - gain * offset

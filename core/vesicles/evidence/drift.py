@@ -12,13 +12,15 @@ from core.vesicles.evidence.interpolation import shifted
 from core.vesicles.evidence.robust import tukey_weights
 
 BIN = np.array([1, 2, 2])  # Drift is measured on frames binned by this much.
+SHADING_BLOCK = 4  # binned pixels. Shading is the median of 5×5 blocks, in which a vesicle leaves no halo.
 TEMPLATE_FRAMES = 16
-LANDMARKS = 4000  # The voxels of the steepest still structure. More add time, not precision.
+LANDMARKS = 2000  # The voxels of the steepest still structure. More add time, not precision.
 LEAST_AGREEMENT = 0.25  # Between the slopes of two halves of the frames. Below it, they are noise.
 BLOCK = 8  # Binned pixels. Errors within a block go together, as one vesicle makes them.
 JUMP_MARGIN = 0.1  # A distant match must correlate better than the last frame's place by this much.
 LEAST_MATCH = 0.4  # And it must correlate this well.
 FARTHEST_JUMP = 24  # binned pixels
+LARGEST_ERROR = 0.3  # voxels. Drift that is known less well than this does less harm than its correction.
 SIGNIFICANT = 8  # Standard errors. Less drift than this is not corrected, nor less than the next.
 LEAST_DRIFT = 0.1  # voxels
 
@@ -39,7 +41,18 @@ def thumbnail(frame: np.ndarray) -> np.ndarray:
     size = np.maximum(np.array(frame.shape[:0:-1]) // BIN[:0:-1], 1)
     even = frame[:, : size[1] * BIN[1], : size[0] * BIN[2]]
     binned = (cv2.resize(plane, tuple(size.tolist()), interpolation=cv2.INTER_AREA) for plane in even)
-    return np.array([cv2.GaussianBlur(plane, (5, 5), 0.9) for plane in binned])
+    return np.array([_fine(plane) for plane in binned])
+
+
+def _fine(plane: np.ndarray) -> np.ndarray:
+    """Without noise, and without broad shading, which may belong to the optics and tells little of place."""
+    blocks = cv2.resize(
+        plane, [max(1, n // SHADING_BLOCK) for n in plane.shape[::-1]], interpolation=cv2.INTER_AREA
+    )
+    seen = blocks[np.isfinite(blocks)]
+    blocks = cv2.medianBlur(cv2.patchNaNs(blocks, float(seen.mean()) if len(seen) else 0), 5)
+    shading = cv2.resize(cv2.GaussianBlur(blocks, (3, 3), 0), plane.shape[::-1])
+    return cv2.GaussianBlur(plane - shading, (5, 5), 0.9)
 
 
 def estimate_drift(thumbnails: list[np.ndarray]) -> np.ndarray:
@@ -83,22 +96,15 @@ def _template(thumbnails: list[np.ndarray], shifts: np.ndarray) -> Template | No
 
 
 def _median_image(volumes: list[np.ndarray]) -> np.ndarray:
-    """Less each one's own level, since the light changes. NaN if most of them have none."""
-    levelled = np.stack([volume - _level(volume) for volume in volumes], axis=-1)
-    return np.sort(levelled)[..., (len(volumes) - 1) // 2]
+    """NaN if most of them have none."""
+    return np.sort(np.stack(volumes, axis=-1))[..., (len(volumes) - 1) // 2]
 
 
 def _detail(volume: np.ndarray) -> np.ndarray:
-    """A projection without broad shading, in which no bright vesicle outweighs the rest."""
-    plane = np.nan_to_num(volume - _level(volume)).mean(axis=0)
-    plane = cv2.blur(plane, (3, 3)) - cv2.blur(plane, (9, 9))
-    bound = 3 * np.median(np.abs(plane[::2, ::2]))
+    """A projection in which no bright vesicle outweighs the rest."""
+    plane = cv2.patchNaNs(volume.mean(axis=0), 0)
+    bound = 3 * np.median(np.abs(plane[::4, ::4]))
     return plane.clip(-bound, bound)
-
-
-def _level(volume: np.ndarray) -> np.float32:
-    sample = np.sort(volume.ravel()[::7])
-    return sample[np.isfinite(sample).sum() // 2]
 
 
 def _starting_points(thumbnails: list[np.ndarray], template: Template) -> np.ndarray:
@@ -129,7 +135,7 @@ def _aligned(template: Template, job: tuple[np.ndarray, np.ndarray]) -> tuple[np
         if unseen.all():
             return start, np.full(3, np.inf)
         if not attempt:
-            weights[~unseen] = tukey_weights((seen - template.values - _level(frame))[~unseen])
+            weights[~unseen] = tukey_weights((seen - template.values)[~unseen])
         weights[unseen] = seen[unseen] = 0
         normal = (model.T * weights) @ twin
         solver = np.linalg.pinv((normal + normal.T) / 2) @ (both.T * weights)
@@ -155,6 +161,8 @@ def _denoised(shifts: np.ndarray, errors: np.ndarray) -> np.ndarray:
     if measured.sum() < len(shifts) / 2:
         return np.zeros(len(shifts))
     shifts, error = np.interp(times, times[measured], shifts[measured]), np.median(errors[measured])
+    if error > LARGEST_ERROR:
+        return np.zeros(len(shifts))
     trend = np.polynomial.Polynomial.fit(times, shifts, 2)(times)
     rest = shifts - trend
     drift = trend + rest * max(0, 1 - 2 * error**2 / (rest.var() + 1e-12))

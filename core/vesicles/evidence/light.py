@@ -47,8 +47,8 @@ def measure_light(sample: np.ndarray) -> Light:
         return Light(lifts, gains, lifts)
     still, seen = np.nanmean(sample, axis=0), np.isfinite(sample)
     sample, weights = np.where(seen, sample, still), seen + 1e-9
-    for _ in range(3):
-        lifts, gains = np.array([line(still, *frame) for frame in zip(sample, weights, strict=True)]).T
+    for _ in range(2):
+        lifts, gains = line(still, sample, weights)
         misfits = (sample - lifts[:, None] - gains[:, None] * still) ** 2
         # Busy voxels count less throughout, and any voxel less while a vesicle is on it.
         usual = np.maximum(misfits.mean(axis=0), np.median(misfits.mean(axis=0))) + 1e-30
@@ -74,7 +74,7 @@ def _without_visited(sample: np.ndarray) -> np.ndarray:
 
 def dark_frames(sample: np.ndarray) -> np.ndarray:
     """Which frames of `sample[t, voxel]` have lost the structure that most show."""
-    gains = measure_light(sample[:, ::8]).gains
+    gains = measure_light(sample).gains
     usual = np.median(gains)
     return (gains < DARK * usual) & (np.median(np.abs(gains - usual)) < DARK * usual)
 

@@ -12,7 +12,7 @@ LEAST_CORRELATION = 0.2  # Crowded movies with fresh noise in each frame stay be
 
 def forget(whitened: np.ndarray) -> None:
     """Keep of each frame, in place, what the earlier ones do not predict."""
-    correlations = _correlations(sampled(whitened[..., 1:]) - sampled(whitened[..., :-1]))
+    correlations = _correlations(sampled(whitened[..., 1:], 2500) - sampled(whitened[..., :-1], 2500))
     if correlations[1] < LEAST_CORRELATION:
         return
     predictors = [
@@ -30,13 +30,11 @@ def forget(whitened: np.ndarray) -> None:
 
 
 def _correlations(sample: np.ndarray) -> np.ndarray:
-    """At lags from 0. Differences between neighbours, clipped, hold the noise and little of any vesicle."""
+    """At lags from 0. Differences between neighbours hold the noise and, where they stay small, no vesicle."""
     sample = sample[:, np.isfinite(sample).all(axis=0)]
     if not sample.any():
         return np.eye(LAGS + 1)[0]
-    bound = np.percentile(np.abs(sample), 90)
-    sample = sample.clip(-bound, bound)
+    sample = sample[:, sample.std(axis=0) <= 1.5 * np.median(sample.std(axis=0))]
     sample -= sample.mean(axis=0)
-    sample = sample[:, sample.std(axis=0) <= np.median(sample.std(axis=0))]
     sums = np.array([np.sum(sample[lag:] * sample[: len(sample) - lag]) for lag in range(LAGS + 1)])
     return sums / (sums[0] + 1e-30)

@@ -6,6 +6,8 @@ from core.threads import each_in_parallel, in_parallel
 from core.vesicles.evidence.drift import estimate_drift, thumbnail
 from core.vesicles.evidence.interpolation import cubic_weights, shifted
 
+GLANCE = 12  # Frames of a window that are tried first. If they show no drift, the others are spared.
+
 
 class Registration:
     """Follows the drift from window to window, through the last frame of each."""
@@ -23,8 +25,12 @@ class Registration:
         return drift
 
     def _measured(self, stack: np.ndarray) -> np.ndarray:
-        thumbnails = self._anchor + list(in_parallel(thumbnail, stack))
-        drift = self._origin + estimate_drift(thumbnails)[len(self._anchor) :]
+        few = np.unique(np.linspace(0, len(stack) - 1, GLANCE).astype(int))
+        thumbnails = self._anchor + list(in_parallel(lambda t: thumbnail(stack[t]), few))
+        drift = np.tile(self._origin, (len(stack), 1))
+        if estimate_drift(thumbnails).any():
+            thumbnails = self._anchor + list(in_parallel(thumbnail, stack))
+            drift += estimate_drift(thumbnails)[len(self._anchor) :]
         self._anchor, self._origin = thumbnails[-1:], drift[-1]
         return drift
 

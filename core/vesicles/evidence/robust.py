@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-SAMPLED_VOXELS = 20_000  # Enough to fix a frame's light to a hundredth of the noise.
+SAMPLED_VOXELS = 10_000  # Enough to fix a frame's light to a hundredth of the noise.
 MAD_TO_SIGMA = 1.4826
 TUKEY_SIGMAS = 4.685  # Keeps 95% of the precision of least squares on Gaussian noise.
 
@@ -14,16 +14,18 @@ def tukey_weights(residuals: np.ndarray) -> np.ndarray:
     return np.maximum(1 - (residuals / reach) ** 2, 0) ** 2
 
 
-def line(x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
-    """Intercept and slope by weighted least squares. Without spread in x, the slope is 0."""
-    x_mean, y_mean = np.average(x, weights=weights), np.average(y, weights=weights)
-    spread = np.sum(weights * (x - x_mean) ** 2)
-    slope = np.sum(weights * (x - x_mean) * (y - y_mean)) / spread if spread > 0 else 0.0
-    return float(y_mean - slope * x_mean), float(slope)
+def line(x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> tuple:
+    """Intercept and slope by weighted least squares, along the last axis. Without spread in x, the slope is 0."""
+    total, x_mean = weights.sum(axis=-1), np.mean(x)
+    x = x - x_mean
+    sx, sxx, sy, sxy = ((weights * term).sum(axis=-1) / total for term in (x, x * x, y, x * y))
+    slope = (sxy - sx * sy) / np.where(sxx > sx * sx, sxx - sx * sx, np.inf)
+    return sy - slope * (sx + x_mean), slope
 
 
-def sampled(values: np.ndarray) -> np.ndarray:
+def sampled(values: np.ndarray, most: int = SAMPLED_VOXELS) -> np.ndarray:
     """Voxels from all over the last three axes: the same ones for any array of that volume."""
     count = math.prod(values.shape[-3:])
-    chosen = np.random.default_rng(0).choice(count, min(SAMPLED_VOXELS, count), replace=False)
-    return np.ascontiguousarray(values[..., *np.unravel_index(np.sort(chosen), values.shape[-3:])], float)
+    chosen = np.random.default_rng(0).choice(count, min(most, count), replace=False)
+    z, y, x = np.unravel_index(np.sort(chosen), values.shape[-3:])
+    return np.ascontiguousarray(values[..., z, y, x], float)

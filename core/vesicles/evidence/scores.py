@@ -1,6 +1,5 @@
 """The matched filter: at each voxel, how many standard deviations speak for a spot there."""
 
-import itertools
 from dataclasses import dataclass
 
 import cv2
@@ -13,7 +12,7 @@ from core.vesicles.evidence.background import Background
 
 HAZE_SIGMAS = 2.7  # Haze is the median of 5×5 blocks, each this many times the spot's σ wide.
 LEAST_SEEN = 0.3  # Of the filter's energy. With less, a voxel has no score.
-BAND_ROWS = 32
+SETTLE_SIGMAS, SETTLE_ROUNDS = 1.0, 2  # Clipping here keeps 90% of the precision of a mean.
 
 
 @dataclass(frozen=True)
@@ -59,22 +58,22 @@ def _whiten(frame: np.ndarray, still: np.ndarray, smooth: np.ndarray, light: tup
         frame[i] = np.float32(frame[i] - lift - gain * still[i]) / np.sqrt(variance)
 
 
-def filtered(frame: np.ndarray, spot: Spot) -> np.ndarray:
+def filtered(frame: np.ndarray, spot: Spot, out: np.ndarray | None = None) -> np.ndarray:
     """The scores of a whitened frame. Edges and NaN shorten the filter, and its variance stays the same."""
     kernels = spot.kernels(frame.shape)
     squared, unseen = [kernel**2 for kernel in kernels], np.isnan(frame)
+    scores = np.empty_like(frame) if out is None else out
     if unseen.any():
-        frame, energy = np.where(unseen, 0, frame), _convolved((~unseen).astype(np.float32), squared)
+        energy = _convolved((~unseen).astype(np.float32), squared, np.empty_like(frame))
         energy[energy <= LEAST_SEEN * energy.max()] = np.nan
-        scores = _convolved(frame, kernels) / np.sqrt(energy)
-    else:
-        z, y, x = (
-            ndimage.convolve1d(np.ones(n, "f4"), k, mode="constant") ** -0.5
-            for k, n in zip(squared, frame.shape, strict=True)
-        )
-        scores = _convolved(frame, kernels)
-        scores *= y[:, None] * x
-        scores *= z[:, None, None]
+        _convolved(np.where(unseen, 0, frame), kernels, scores)
+        scores /= np.sqrt(energy)
+        return scores
+    _convolved(frame, kernels, scores)
+    for axis, weights in enumerate(squared):
+        energy = ndimage.convolve1d(np.ones(frame.shape[axis], np.float32), weights, mode="constant")
+        for edge in np.flatnonzero(energy < 0.999):
+            np.moveaxis(scores, axis, 0)[edge] /= np.sqrt(energy[edge])
     return scores
 
 
@@ -84,15 +83,13 @@ def _kernel(sigma: float, length: int) -> np.ndarray:
     return (weights / np.linalg.norm(weights)).astype(np.float32)
 
 
-def _convolved(volume: np.ndarray, kernels: list[np.ndarray]) -> np.ndarray:
+def _convolved(volume: np.ndarray, kernels: list[np.ndarray], out: np.ndarray) -> np.ndarray:
+    """`out` may be `volume` itself."""
     z, y, x = kernels
-    result = np.empty_like(volume)
-    if len(z) > 1:
-        rows = volume.reshape(len(volume), -1)
-        volume = _along_rows(rows, z).reshape(volume.shape)
-    for plane, out in zip(volume, result, strict=True):
-        cv2.sepFilter2D(plane, -1, x, y, out, borderType=cv2.BORDER_CONSTANT)
-    return result
+    deep = _along_rows(volume.reshape(len(volume), -1), z).reshape(volume.shape)
+    for plane, target in zip(deep, out, strict=True):
+        cv2.sepFilter2D(plane, -1, x, y, target, borderType=cv2.BORDER_CONSTANT)
+    return out
 
 
 @njit(cache=True, nogil=True, fastmath=True)
@@ -106,20 +103,20 @@ def _along_rows(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return result
 
 
+def _haze(plane: np.ndarray, spot: Spot) -> np.ndarray:
+    """A broad median, which neither a vesicle nor a lane of them moves."""
+    coarse = [max(1, round(length / (HAZE_SIGMAS * spot.sigma_xy))) for length in plane.shape[::-1]]
+    sample = cv2.patchNaNs(
+        cv2.resize(plane, coarse, interpolation=cv2.INTER_LINEAR), 0
+    )  # Scores are smooth already.
+    haze = cv2.GaussianBlur(cv2.medianBlur(sample, 5), (0, 0), 0.8)
+    return cv2.resize(haze, plane.shape[::-1], interpolation=cv2.INTER_LINEAR)
+
+
 def remove_haze(scores: np.ndarray, spot: Spot) -> None:
-    """Subtract from each plane of a TZYX stack, in place, a broad median, which no vesicle or lane of them moves."""
-    height, width = scores.shape[2:]
-    coarse = tuple(max(1, round(length / (HAZE_SIGMAS * spot.sigma_xy))) for length in (width, height))
-
-    def in_frame(frame: np.ndarray) -> None:
-        for plane in frame:
-            blocks = cv2.resize(
-                cv2.patchNaNs(plane[::2, ::2].copy(), 0), coarse, interpolation=cv2.INTER_AREA
-            )
-            haze = cv2.GaussianBlur(cv2.medianBlur(blocks, 5), (0, 0), 0.8)
-            plane -= cv2.resize(haze, (width, height), interpolation=cv2.INTER_LINEAR)
-
-    each_in_parallel(in_frame, scores)
+    """In place, from each plane of a ZYX frame."""
+    for plane in scores:
+        plane -= _haze(plane, spot)
 
 
 def centre_and_spread(scores: np.ndarray) -> tuple[float, float]:
@@ -135,12 +132,35 @@ def settle(scores: np.ndarray) -> None:
 
     Bright and dark are treated alike, so that the dark side remains a null for the bright.
     """
+    reach = np.float32(SETTLE_SIGMAS * centre_and_spread(scores)[1])
+    each_in_parallel(lambda z: _settle(scores, z, reach), range(scores.shape[1]))
 
-    def in_band(at: tuple[int, int]) -> None:
-        band = scores[:, at[0], at[1] : at[1] + BAND_ROWS]
-        ordered = np.sort(np.moveaxis(band, 0, -1).copy())
-        seen = np.isfinite(band).sum(axis=0)[..., None]
-        middle = np.take_along_axis(ordered, seen * np.array([2, 3, 4, 5, 6]) // 8, -1)
-        band -= middle.mean(axis=-1)
 
-    each_in_parallel(in_band, itertools.product(range(scores.shape[1]), range(0, scores.shape[2], BAND_ROWS)))
+@njit(cache=True, nogil=True, error_model="numpy")
+def _settle(scores: np.ndarray, z: int, reach: np.float32) -> None:
+    """Huber's estimate of location, by Newton's steps."""
+    frames, _, height, width = scores.shape
+    zero, one = np.float32(0), np.float32(1)
+    rest, pull, inliers = (
+        np.empty(width, np.float32),
+        np.empty(width, np.float32),
+        np.empty(width, np.float32),
+    )
+    for y in range(height):
+        rest[:] = 0
+        for _ in range(SETTLE_ROUNDS):
+            pull[:], inliers[:] = 0, 0
+            for t in range(frames):
+                row = scores[t, z, y]
+                for x in range(width):
+                    away = row[x] - rest[x]
+                    pull[x] += (
+                        away if abs(away) < reach else reach if away > 0 else -reach if away < 0 else zero
+                    )
+                    inliers[x] += one if abs(away) < reach else zero
+            for x in range(width):
+                rest[x] += pull[x] / max(inliers[x], frames / 3)
+        for t in range(frames):
+            row = scores[t, z, y]
+            for x in range(width):
+                row[x] -= rest[x]

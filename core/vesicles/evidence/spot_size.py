@@ -6,7 +6,7 @@ import numpy as np
 
 from core.threads import in_parallel
 from core.vesicles.evidence.background import Background
-from core.vesicles.evidence.peaks import maxima
+from core.vesicles.evidence.peaks import extremes
 from core.vesicles.evidence.robust import sampled
 from core.vesicles.evidence.scores import Spot, centre_and_spread, filtered
 from core.vesicles.parameters import VesicleParameters
@@ -52,10 +52,8 @@ def _merit(frames: np.ndarray, spot: Spot, skew: float) -> float:
     )  # As rare, by Cornish and Fisher.
 
     def excess(frame: np.ndarray) -> float:
-        bright, dark = (
-            (maxima(s * frame, s * centre + BRIGHT * spread)[:, 3] - s * centre) / spread for s in (1, -1)
-        )
-        return np.sum((bright - least).clip(0) ** 2) - np.sum((dark - BRIGHT).clip(max=1) ** 2)
+        peaks = extremes(frame, centre, BRIGHT * spread)[:, 3] / spread
+        return np.sum((peaks - least).clip(0) ** 2) - np.sum((-peaks - BRIGHT).clip(0, 1) ** 2)
 
     return float(sum(in_parallel(excess, scores)))
 

@@ -9,7 +9,7 @@ from core.threads import each_in_parallel
 from core.vesicles.evidence.background import Background, estimate_background
 from core.vesicles.evidence.blemishes import Blemishes, read_clean
 from core.vesicles.evidence.memory import forget
-from core.vesicles.evidence.peaks import PEAK, find_peaks
+from core.vesicles.evidence.peaks import LEAST_SCORE, PEAK, Peaks, find_peaks
 from core.vesicles.evidence.registration import Registration, kept_noise
 from core.vesicles.evidence.scores import Spot, filtered, remove_haze, settle, whiten
 from core.vesicles.evidence.spot_size import assumed_spot, estimate_spot
@@ -30,15 +30,16 @@ class Survey:
     background: Background
     spot: Spot
     spot_assumed: bool
-    peaks: np.ndarray
+    peaks: Peaks
 
 
 def surveys(movie: Movie, windows: Iterable[range], given: VesicleParameters) -> Iterator[Survey]:
     """The peaks of each usable window, with what was estimated on the way to them."""
     registration, spot = Registration(len(movie), given.drift), None
     fading = None if given.bleaching is None else -np.log1p(-given.bleaching) / (len(movie) - 1)
+    room = np.empty((min(given.window, len(movie)), *movie.grid.volume), np.float32)
     for window in windows:
-        stack, frames, blemishes = read_clean(movie, window)
+        stack, frames, blemishes = read_clean(movie, window, room)
         if len(frames) < FEWEST_USABLE:
             continue
         drift = registration.register(stack, frames)
@@ -48,17 +49,15 @@ def surveys(movie: Movie, windows: Iterable[range], given: VesicleParameters) ->
         spot = spot or estimate_spot(stack, background, given)
         used = spot or assumed_spot(given)
         peaks = _peaks(stack, frames, background, used, given)
-        del stack  # Before the next is read.
         yield Survey(window, frames, blemishes, drift, background, used, spot is None, peaks)
 
 
 def _peaks(
     stack: np.ndarray, frames: np.ndarray, background: Background, spot: Spot, given: VesicleParameters
-) -> np.ndarray:
+) -> Peaks:
     if np.isnan(background.still).all():
-        return np.zeros(0, PEAK)
-    each_in_parallel(lambda frame: np.copyto(frame, filtered(frame, spot)), stack)
+        return Peaks(np.zeros(0, PEAK), LEAST_SCORE)
+    each_in_parallel(lambda frame: remove_haze(filtered(frame, spot, frame), spot), stack)
     if given.background is None:
         settle(stack)
-    remove_haze(stack, spot)
     return find_peaks(stack, frames, background, spot)

@@ -23,12 +23,13 @@ GRID = np.vstack([velocities.VELOCITIES, velocities.SPREADS**2])
 
 @dataclass(frozen=True)
 class Setting:
-    """The `frames` that were analysed, how many axes the movie has in space, and the typical `unit` of a peak."""
+    """The `frames` that were analysed, the number of axes in space, a peak's typical `unit` and `least` score."""
 
     frames: np.ndarray
     spot: Spot
     axes: int
     unit: float
+    least: float
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ class Graph:
         steps = geometry(peaks, variances, *possible_steps(peaks), setting.axes == 3)
         weights = np.zeros((2, len(peaks), GRID.shape[1]), np.float32)
         directions = _directions(steps, weights, np.zeros((2, len(steps.first))))
-        brightness = Brightness.of(peaks, setting.unit, setting.axes)
+        brightness = Brightness.of(peaks, setting.unit, setting.least, setting.axes)
         return cls(peaks, setting.frames, variances, brightness, steps, *directions)
 
     @property

@@ -10,6 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
+STATES = 64  # Of velocity. As a constant, it lets LLVM unroll each loop into whole vectors.
+
 
 class Steps(NamedTuple):
     """For each step: its peaks, frames, velocity in y and x, that velocity's variance, and all other factors."""
@@ -37,10 +39,28 @@ def _densities(steps: Steps, step: int, grid: np.ndarray, out: np.ndarray) -> No
     """Of a step under each velocity: Student's t with 6 degrees of freedom, which forgives an odd step."""
     vy, vx, variance = steps.velocity[step, 0], steps.velocity[step, 1], steps.variance[step]
     factor, one, six = np.float32(steps.factor[step] / (2 * np.pi)), np.float32(1), np.float32(6)
-    for v in range(len(out)):
+    for v in range(STATES):
         precision = one / (variance + grid[2, v])
         base = six / (six + ((vy - grid[0, v]) ** 2 + (vx - grid[1, v]) ** 2) * precision)
         out[v] = factor * precision * (base * base) * (base * base)
+
+
+@njit(cache=True, nogil=True, fastmath=True, inline="always")
+def _transit(weights: np.ndarray, transitions: np.ndarray, leaving: np.ndarray) -> None:
+    """Turn the weights of arriving velocities into those of leaving ones, in both arrays. Four rows a pass."""
+    for w in range(STATES):
+        leaving[w] = 0
+    for v in range(0, STATES, 4):
+        a, b, c, d = weights[v], weights[v + 1], weights[v + 2], weights[v + 3]
+        for w in range(STATES):
+            leaving[w] += (
+                a * transitions[v, w]
+                + b * transitions[v + 1, w]
+                + c * transitions[v + 2, w]
+                + d * transitions[v + 3, w]
+            )
+    for w in range(STATES):
+        weights[w] = leaving[w]
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
@@ -58,30 +78,25 @@ def sweep(
 
     `starting` and `ending` each hold a weight for every peak and one for every velocity.
     """
-    peaks, velocities = onward.weights.shape
+    peaks = len(peak_weights)
     for i in range(peaks):
-        for v in range(velocities):
+        for v in range(STATES):
             onward.weights[i, v] = starting[0][i] * starting[1][v]
     peak_odds, step_odds = np.zeros(peaks), np.zeros(len(steps.first))
-    leaving = np.empty(velocities, np.float32)
-    densities = np.empty((np.diff(onward.bounds).max() if peaks else 0, velocities), np.float32)
+    leaving = np.empty(STATES, np.float32)
+    densities = np.empty((np.diff(onward.bounds).max() if peaks else 0, STATES), np.float32)
     for n in range(peaks):
         i = peaks - 1 - n if onward.backward else n
-        leaving[:] = 0
-        for v in range(velocities):
-            arriving = onward.weights[i, v]
-            for w in range(velocities):
-                leaving[w] += arriving * transitions[v, w]
-        for v in range(velocities):
-            onward.weights[i, v] = leaving[v]
+        _transit(onward.weights[i], transitions, leaving)
         mine = onward.order[onward.bounds[i] : onward.bounds[i + 1]]
-        total = 0.0
-        for v in range(velocities):
-            total += leaving[v] * ending[0][i] * ending[1][v]
+        ended = np.float32(0)
+        for v in range(STATES):
+            ended += leaving[v] * ending[1][v]
+        total = ended * ending[0][i]
         for k, step in enumerate(mine):
             _densities(steps, step, grid, densities[k])
             through, beyond = np.float32(0), opposite.weights[onward.targets[step]]
-            for v in range(velocities):
+            for v in range(STATES):
                 through += leaving[v] * densities[k, v] * beyond[v]
             step_odds[step] = through * opposite.share[step]
             total += step_odds[step]
@@ -90,7 +105,7 @@ def sweep(
             share = peak_weights[i] / (1 + peak_weights[i] * max(total - step_odds[step], 0.0))
             onward.share[step], step_odds[step] = share, share * step_odds[step]
             target, scale = onward.weights[onward.targets[step]], np.float32(share)
-            for v in range(velocities):
+            for v in range(STATES):
                 target[v] += scale * leaving[v] * densities[k, v]
     return peak_odds, step_odds
 
@@ -103,12 +118,12 @@ def velocity_chances(
     chances = np.empty((len(chosen), grid.shape[1]), np.float32)
     for k, step in enumerate(chosen):
         _densities(steps, step, grid, chances[k])
-        joint = (
-            chances[k].astype(np.float64)
-            * forward.weights[steps.first[step]]
-            * backward.weights[steps.second[step]]
-        )
-        chances[k] = joint / (joint.sum() + 1e-300)
+        total = np.float32(1e-37)
+        for v in range(STATES):
+            chances[k, v] *= forward.weights[steps.first[step], v] * backward.weights[steps.second[step], v]
+            total += chances[k, v]
+        for v in range(STATES):
+            chances[k, v] /= total
     return chances
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage, special
+from scipy import ndimage
 
 from core.vesicles.evidence.peaks import LEAST_SCORE
 
@@ -30,13 +30,13 @@ class Brightness:
     unseen: np.ndarray
 
     @classmethod
-    def of(cls, peaks: np.ndarray, unit: float, axes: int) -> "Brightness":
+    def of(cls, peaks: np.ndarray, unit: float, least: float, axes: int) -> "Brightness":
         expected = CLASSES * (unit / peaks["unit"])[:, None]
         mean = np.sqrt(expected**2 + axes)  # A maximum rides on the noise.
         spread = np.sqrt(1 + (BLINKING * expected) ** 2)
         exponents = np.maximum(-0.5 * ((peaks["score"][:, None] - mean) / spread) ** 2, -25)
-        # A peak near the threshold is often displaced, which is as good as missed. expit(1.7 x) is about Φ(x).
-        below = special.expit(1.7 * (LEAST_SCORE + 0.3 - mean) / spread)
+        # A peak near the threshold is often displaced, which is as good as missed. This logistic is about Φ.
+        below = 1 / (1 + np.exp(1.7 * (mean - least - 0.3) / spread))
         return cls(np.exp(exponents) / (spread * (2 * np.pi) ** 0.5), HIDDEN + (1 - HIDDEN) * below)
 
 

@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from core.vesicles.evidence.peaks import Peaks
 from core.vesicles.evidence.scores import Spot
 from core.vesicles.motion import velocities
 from core.vesicles.motion.decoys import decoy_trust
 from core.vesicles.motion.graph import UNLIKELY_STEP, Beliefs, Graph, Setting
-from core.vesicles.motion.learning import learn, plausible
+from core.vesicles.motion.learning import learn
 from core.vesicles.motion.steps import JITTER_Z, LONGEST_GAP
 from core.vesicles.sites import Triple
 
@@ -33,15 +34,21 @@ class Presence:
     moves: np.ndarray
 
 
-def presence(peaks: np.ndarray, frames: np.ndarray, volume: Triple, spot: Spot) -> Presence:
-    """`peaks` are in order of time, and from `frames`."""
-    bright, dark = peaks[~peaks["dark"]], peaks[peaks["dark"]]
-    if not len(bright) or not len(dark):
+def presence(peaks: Peaks, frames: np.ndarray, volume: Triple, spot: Spot) -> Presence:
+    """`peaks` are from `frames`."""
+    bright, dark = peaks.rows[~peaks.rows["dark"]], peaks.rows[peaks.rows["dark"]]
+    if not len(bright):
         return Presence(np.zeros(0, SIGHTING), np.zeros(0, MOVE))
-    setting = Setting(frames, spot, axes=2 + (volume[0] > 1), unit=float(np.median(bright["unit"])))
+    setting = Setting(
+        frames, spot, axes=2 + (volume[0] > 1), unit=float(np.median(bright["unit"])), least=peaks.least
+    )
     voxel_frames = len(frames) * math.prod(volume)
     graph, beliefs, population = learn(bright, setting, voxel_frames)
-    trust = decoy_trust(graph, beliefs, Graph.of(plausible(dark, setting, population), setting), population)
+    trust = (
+        decoy_trust(graph, beliefs, Graph.of(dark, setting), population)
+        if len(dark)
+        else np.ones(len(graph.peaks))
+    )
     moves, ends, variances = _moves(graph, beliefs)
     moves["chance"] *= trust[ends].mean(axis=0)
     return Presence(

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-# Rings of speeds in pixels a frame, each with its number of directions. 64 in all fill whole SIMD registers.
+# Rings of speeds in pixels a frame, each with its number of directions. They add up to messages.STATES.
 SPEEDS, DIRECTIONS = np.array([0, 0.7, 1.4, 2.3, 3.5, 5.2]), np.array([1, 7, 11, 13, 16, 16])
 RING = np.repeat(np.arange(len(SPEEDS)), DIRECTIONS)
 _HEADINGS = np.concatenate([2 * np.pi * (np.arange(n) + ring / 2) / n for ring, n in enumerate(DIRECTIONS)])

@@ -49,7 +49,7 @@ def _over_depth(traffic: Traffic, by_site: SiteFlow, values: np.ndarray) -> np.n
     """A YX plane of `values` times the time that vesicles spent at each site, summed over depth."""
     grid = traffic.movie.grid
     weighted = np.bincount(by_site.sites, values * by_site.vesicle_frames, grid.count)
-    return grid.painted(weighted)[:: grid.site[0]].sum(axis=0)
+    return grid.painted_planes(weighted).sum(axis=0)
 
 
 def _draw_arrows(panel: Axes, traffic: Traffic, by_site: SiteFlow) -> None:
@@ -65,7 +65,13 @@ def _draw_arrows(panel: Axes, traffic: Traffic, by_site: SiteFlow) -> None:
     (y, x), (vy, vx) = places[rows[which]].T, by_site.velocities[rows[which], rank].T
     speeds, scale = np.hypot(vy, vx), info.pixel_um and info.interval_s and info.pixel_um / info.interval_s
     if len(speeds):
-        style = {"angles": "xy", "scale_units": "xy", "scale": 1 / side, "width": 0.004, "cmap": "spring"}
+        style: dict = {
+            "angles": "xy",
+            "scale_units": "xy",
+            "scale": 1 / side,
+            "width": 0.004,
+            "cmap": "spring",
+        }
         shown = panel.quiver(x, y, vx / speeds, vy / speeds, speeds * (scale or 1), **style)
         panel.figure.colorbar(shown, ax=panel, label="µm/s" if scale else "px/frame", shrink=0.85)
 

@@ -1,9 +1,9 @@
 """The vesicles' part of report.html."""
 
 from core.results.report import Report
+from core.vesicles.parameters import VesicleParameters
 from core.vesicles.report import flow as flow_pictures
 from core.vesicles.report import traffic as pictures
-from core.vesicles.parameters import VesicleParameters
 from core.vesicles.statistics import ImagingStatistics, VesicleStatistics
 from core.vesicles.traffic import Traffic
 
@@ -16,7 +16,9 @@ def draw(traffic: Traffic, statistics: VesicleStatistics, parameters: VesiclePar
         if traffic.flow:
             shown.append(flow_pictures.flow_map(traffic, traffic.flow, backdrop))
             shown += flow_pictures.kymograph(traffic, traffic.flow)
-        shown += [pictures.busy_site(traffic), pictures.histograms(statistics)]
+        if trace := traffic.trace():
+            shown.append(pictures.busy_site(traffic, trace))
+        shown.append(pictures.histograms(statistics))
     if statistics.sensitivity:
         shown.append(pictures.recall_curve(statistics.sensitivity, traffic.passages["amplitude"]))
     site = f"sites of {'×'.join(map(str, statistics.site_voxels))} voxels (ZYX)"

@@ -9,7 +9,7 @@ from core.results.figures import BLUE, ORANGE, VERMILION, WIDTH, height_for, pan
 from core.results.report import Picture
 from core.vesicles.maps import moved
 from core.vesicles.statistics import Recall, VesicleStatistics
-from core.vesicles.traffic import Traffic
+from core.vesicles.traffic import Trace, Traffic
 
 PROJECTED_FRAMES = 200  # Enough to show the routes; bounds the time that a long movie's report takes.
 
@@ -77,8 +77,8 @@ def frequency_and_sojourn(traffic: Traffic, backdrop: np.ndarray) -> Picture:
     return picture("Frequency and sojourn", "At each site; in a 3D movie, the greatest along depth.", above)
 
 
-def busy_site(traffic: Traffic) -> Picture:
-    trace, grid = traffic.trace(), traffic.movie.grid
+def busy_site(traffic: Traffic, trace: Trace) -> Picture:
+    grid = traffic.movie.grid
     raw = [still_frame(traffic, t)[grid.voxels_of(trace.site)].ravel() for t in trace.window]
     axes = panels(2 if traffic.imaging else 1, 1, WIDTH / 2.3)[1]
     axes[0].plot(trace.window, raw, color="0.7", linewidth=0.5)

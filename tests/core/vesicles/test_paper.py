@@ -1,20 +1,18 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from scipy import stats
 
-from core.images.image import Image
-from core.progress import Progress
-from core.vesicles import activity, hills, paper
-from core.vesicles.movie import Movie
+from core.vesicles import activity, hills
 from core.vesicles.noise import signal_noise, site_noise
-from core.vesicles.parameters import VesicleParameters
 from core.vesicles.simulate import Scene, simulate
 from core.vesicles.truth import score
 
 
-def analysed(pixels, **settings):
-    parameters = VesicleParameters(preset="paper", **settings)
-    return paper.analyse(Movie.of(Image.of(pixels[:, :, None]), None, parameters), parameters, Progress())
+@pytest.fixture
+def by_paper(analysed):
+    return partial(analysed, preset="paper")
 
 
 @pytest.mark.parametrize(("voxels", "votes"), [(27, 6), (9, 4)])
@@ -50,31 +48,31 @@ def test_watershed_finds_the_hills_that_stand_out(f, expected):
 
 
 @pytest.mark.parametrize("threshold", [None, 150])
-def test_passage_across_a_window_edge_in_a_leftover_site_is_one_passage(threshold):
+def test_passage_across_a_window_edge_in_a_leftover_site_is_one_passage(by_paper, threshold):
     pixels = np.random.default_rng(0).normal(100, 2, (120, 4, 8, 8))
     pixels[55:66, 3:, 6:, 6:] += 100
-    traffic = analysed(pixels, threshold=threshold)
+    traffic = by_paper(pixels, threshold=threshold)
     bright = traffic.passages[traffic.passages["amplitude"] > 50]
     assert bright[["site", "start", "stop"]].tolist() == [(traffic.movie.grid.count - 1, 55, 66)]
 
 
 @pytest.mark.parametrize("slices", [1, 6])
-def test_bright_vesicles_are_found_where_they_pass(slices):
+def test_bright_vesicles_are_found_where_they_pass(by_paper, slices):
     pixels, spots = simulate(Scene(volume=(slices, 60, 60), vesicles=4, snr=8))
-    traffic = analysed(pixels)
+    traffic = by_paper(pixels)
     assert score(traffic.passages, spots, traffic.movie.grid).f1 > 0.85
 
 
-def test_bleaching_earns_a_warning():
-    assert analysed(
+def test_bleaching_earns_a_warning(by_paper):
+    assert by_paper(
         simulate(Scene(volume=(3, 30, 30), vesicles=0, background=400, bleaching=0.3))[0]
     ).warnings
 
 
-def test_a_stay_that_fills_a_whole_window_is_one_passage():
+def test_a_stay_that_fills_a_whole_window_is_one_passage(by_paper):
     pixels = np.random.default_rng(0).normal(100, 2, (180, 1, 3, 3))
     pixels[50:130] += 100
-    assert analysed(pixels).passages[["start", "stop"]].tolist() == [(50, 130)]
+    assert by_paper(pixels).passages[["start", "stop"]].tolist() == [(50, 130)]
 
 
 def test_noise_of_under_a_photon_is_not_taken_for_zero():
@@ -82,7 +80,7 @@ def test_noise_of_under_a_photon_is_not_taken_for_zero():
     assert site_noise(signal_noise(signals)).mean() == pytest.approx(0.2**0.5, rel=0.1)
 
 
-def test_sites_skipped_for_nan_are_counted():
+def test_sites_skipped_for_nan_are_counted(by_paper):
     pixels = np.random.default_rng(0).normal(100, 2, (20, 1, 6, 9))
     pixels[5, :, :, 0] = np.nan
-    assert analysed(pixels).warnings[0].startswith("2 sites hold NaN")
+    assert by_paper(pixels).warnings[0].startswith("2 sites hold NaN")

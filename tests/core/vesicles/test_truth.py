@@ -20,6 +20,6 @@ def test_a_passage_lasts_while_the_centre_is_within_a_voxel_of_the_site():
 
 
 def test_score_counts_misses_and_inventions():
-    found = np.array([(0, 0, 4, 0), (1, 2, 7, 0), (9, 0, 5, 0)], PASSAGE)
+    found = np.array([(0, 0, 4, 0, 0), (1, 2, 7, 0, 0), (9, 0, 5, 0, 0)], PASSAGE)
     result = score(found, run_along_x(), GRID)
     assert (result.recall, result.false, result.f1) == (0.5, 1, 4 / 7)
