@@ -24,7 +24,7 @@ def no_memory_of_velocity(rings):
 
 
 # Stage, scene's name, scene, processing, and how to do without: settings, or a patch.
-CROWDED, HAZY = replace(FLAT, vesicles=70, snr=5, brightness_spread=1), replace(FLAT, haze=0.04)
+HAZY = replace(FLAT, haze=0.04)
 STAGES = [
     (
         "Light",
@@ -36,10 +36,15 @@ STAGES = [
     ("Drift", "6 px of drift", replace(FLAT, drift=(0, 4, 4.5)), None, {"drift": (0, 0, 0)}),
     ("Noise against level", "Strong texture", replace(FLAT, texture=0.8), None, {"camera_gain": 0}),
     ("Ceiling", "SNR 60", replace(FLAT, snr=60), None, patch.object(background, "LIT_SIGMAS", 1e9)),
-    ("Lingering noise", "Denoised in time", FLAT, denoised, skipping(survey, "forget")),
+    (
+        "Lingering noise",
+        "Denoised in time, few vesicles",
+        replace(FLAT, vesicles=1),
+        denoised,
+        skipping(survey, "forget"),
+    ),
     ("Spot size", "σ = 2.4 px, SNR 1", replace(FLAT, sigma_xy=2.4, snr=1), None, {"spot_sigma_xy": 1.4}),
     ("Haze", "Haze of 4%", HAZY, None, skipping(survey, "remove_haze")),
-    ("Settling", "Crowded, mixed brightness", CROWDED, None, skipping(survey, "settle")),
     ("Unrest", "Haze of 10%", replace(FLAT, haze=0.1), None, patch.object(peaks, "UNREST_ALLOWED", np.inf)),
     (
         "Skew",
@@ -59,8 +64,8 @@ STAGES = [
     ("Learning", "SNR 1", DIM, None, patch.object(learning, "ROUNDS", 1)),
     (
         "Decoys",
-        "Haze of 4%",
-        HAZY,
+        "Haze of 6%, few vesicles",
+        replace(FLAT, haze=0.06, vesicles=3),
         None,
         patch.object(presence, "decoy_trust", lambda graph, *_: np.ones(len(graph.peaks))),
     ),

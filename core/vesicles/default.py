@@ -48,7 +48,12 @@ def analyse_windows(movie: Movie, spans: Iterable[range], parameters: VesiclePar
     passages, imaging = discoveries(join_across_windows(pieces), parameters.fdr), log.closed()
     active = np.bincount(passages["site"], minlength=movie.grid.count) > 0
     cell = cell_region(movie, imaging, passages)
-    return Traffic(movie, active, passages, lambda: busiest, imaging.warnings(), cell, imaging, flow)
+    warnings = imaging.warnings()
+    if movie.region is None and not cell.all():
+        warnings.append(
+            f"Rates refer to the cell as estimated, {cell.mean():.0%} of the image. A mask overrides that."
+        )
+    return Traffic(movie, active, passages, lambda: busiest, warnings, cell, imaging, flow)
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,12 @@ from core.vesicles.truth import best_overlaps, entering_passages, matches
 # Peak over the cell's median noise, in steps of √2.
 SNRS = 0.5 * 2 ** (np.arange(9) / 2)
 CROWDING = 150  # Spot volumes for each added vesicle, so that they seldom meet.
-ENOUGH_PASSAGES, MOST_TRIALS = 300, 8  # At each brightness, of some thirty vesicles.
+FEWEST_PASSAGES, ENOUGH_PASSAGES = 50, 300  # At each brightness, of some five and thirty vesicles.
+TRIAL_VOXELS, FEWEST_TRIALS, MOST_TRIALS = (
+    1e8,
+    8,
+    60,
+)  # A small field holds few vesicles, and takes more trials.
 
 
 def sensitivity(traffic: Traffic, parameters: VesicleParameters, progress: Progress) -> list[Recall]:
@@ -28,7 +33,8 @@ def sensitivity(traffic: Traffic, parameters: VesicleParameters, progress: Progr
     noise = float(np.sqrt(imaging.camera.variance(np.median(imaging.still[traffic.cell]))))
     spans = [w for w in windows(len(traffic.movie), parameters.window) if traffic.observed[w].any()]
     added, found = np.zeros((2, len(SNRS)), int)
-    for trial in progress.over(range(MOST_TRIALS), "Measuring sensitivity"):
+    trials = int(np.clip(TRIAL_VOXELS / traffic.cell.size / len(spans[0]), FEWEST_TRIALS, MOST_TRIALS))
+    for trial in progress.over(range(trials), "Measuring sensitivity"):
         if added.min() < ENOUGH_PASSAGES or trial < min(len(spans), 3):
             window = spans[
                 int((0.5 + trial * 0.618) % 1 * len(spans))
@@ -37,7 +43,7 @@ def sensitivity(traffic: Traffic, parameters: VesicleParameters, progress: Progr
             added += np.bincount(snrs, minlength=len(SNRS))
             found += np.bincount(snrs[hits], minlength=len(SNRS))
     return [
-        Recall(snr=snr, amplitude=snr * noise, passages=n, recall=hit / n if n else None)
+        Recall(snr=snr, amplitude=snr * noise, passages=n, recall=hit / n if n >= FEWEST_PASSAGES else None)
         for snr, n, hit in zip(SNRS.tolist(), added.tolist(), found.tolist(), strict=True)
     ]
 
@@ -52,6 +58,7 @@ def _trial(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The index in SNRS of each added passage, and the rows of those that were found."""
     grid, spots = traffic.movie.grid, _spots(traffic, imaging, window, rng)
+    spots["vesicle"] = np.unique(spots["vesicle"], return_inverse=True)[1] + rng.integers(len(SNRS))
     spots["peak"] = spots["vesicle"] % len(SNRS)
     truth = entering_passages(spots, grid)
     truth = truth[

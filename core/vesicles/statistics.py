@@ -49,7 +49,7 @@ class Recall(BaseModel):
     snr: float = Field(description="Their peak over the cell's median noise.")
     amplitude: float = Field(description="Their peak in grey levels, under the first frame's light.")
     passages: int
-    recall: float | None
+    recall: float | None = Field(description="Null where too few passages could be added to tell.")
 
 
 class VesicleStatistics(BaseModel):

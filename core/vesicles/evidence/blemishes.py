@@ -11,6 +11,7 @@ from core.vesicles.evidence.moments import temporal_moments
 from core.vesicles.evidence.robust import sampled
 from core.vesicles.movie import Movie
 
+GLIMPSES, GLIMPSED_VOXELS = 20, 2500
 SAMPLE_STRIDE = 13  # A prime, so that the sample falls on every column.
 LEAST_CLIPPED = 5  # This many voxels of a frame at one greatest value, and none just below, are clipped.
 HOT_SIGMAS, HOT_VARIANCE_RATIO = 5, 5  # A spot of σ ≥ 0.7 px cannot stand so far above its neighbours.
@@ -26,12 +27,25 @@ class Blemishes:
     hot_pixels: int
 
 
-def read_clean(movie: Movie, window: range, room: np.ndarray) -> tuple[np.ndarray, np.ndarray, Blemishes]:
-    """The frames that are not blank, as the start of the TZYX array `room`; their numbers; and what was left out."""
+def glimpses(movie: Movie) -> np.ndarray:
+    """[frame, voxel] from all over the movie, by which a window that is dark throughout can be known."""
+    frames = np.unique(np.linspace(0, len(movie) - 1, GLIMPSES).astype(int))
+    rows = np.array([sampled(movie.frame(t), GLIMPSED_VOXELS) for t in frames])
+    return rows[np.fmin.reduce(rows, axis=1) < np.fmax.reduce(rows, axis=1)]
+
+
+def read_clean(
+    movie: Movie, window: range, room: np.ndarray, others: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, Blemishes]:
+    """The frames that are not blank, as the start of the TZYX array `room`; their numbers; and what was left out.
+
+    `others` are the movie's glimpses.
+    """
     counts = np.array(list(in_parallel(lambda t: _clean(movie.frame(t), room[t - window.start]), window)))
     shown = np.flatnonzero(counts[:, 0])
     if len(shown):
-        shown = shown[~dark_frames(sampled(room[: len(window)], 2500)[shown])]
+        sample = sampled(room[: len(window)], GLIMPSED_VOXELS)[shown]
+        shown = shown[~dark_frames(np.vstack([sample, others]))[: len(shown)]]
     for place in np.flatnonzero(shown != np.arange(len(shown))):  # In place: a copy would double the memory.
         room[place] = room[shown[place]]
     stack = room[: len(shown)]

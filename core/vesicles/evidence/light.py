@@ -8,7 +8,9 @@ from core.vesicles.evidence.robust import line
 
 OUTLYING_SIGMAS = 3
 VISITED = 2  # Noise and bleaching rise above a voxel's median about as far as they fall below it.
-DARK = 0.2  # A frame with less of the usual light than this is blank: the shutter was shut.
+# Bleaching lowers the variance of frames little by little; a shutter does it by this factor or more at once.
+DARK_GAP, DARK_GAIN = 3, 0.1
+FEWEST_VOXELS = 100
 SIGNIFICANT = 20  # Standard errors. The offset is then known to a twentieth of the mean signal.
 
 
@@ -73,10 +75,19 @@ def _without_visited(sample: np.ndarray) -> np.ndarray:
 
 
 def dark_frames(sample: np.ndarray) -> np.ndarray:
-    """Which frames of `sample[t, voxel]` have lost the structure that most show."""
-    gains = measure_light(sample).gains
-    usual = np.median(gains)
-    return (gains < DARK * usual) & (np.median(np.abs(gains - usual)) < DARK * usual)
+    """Which frames of `sample[t, voxel]` were taken in the dark: abruptly quieter, and without structure."""
+    sample = sample[:, np.isfinite(sample).all(axis=0)]
+    if sample.shape[1] < FEWEST_VOXELS:
+        return np.zeros(len(sample), bool)
+    sample = np.minimum(sample, np.percentile(sample, 98, axis=1, keepdims=True))  # Without vesicles.
+    variances = sample.var(axis=1)
+    ordered = np.sort(variances)[: len(sample) - len(sample) // 10]  # A flash does not make the rest dark.
+    gaps = np.flatnonzero(ordered[1:] > DARK_GAP * ordered[:-1])
+    dark = variances <= ordered[gaps[-1]] if len(gaps) else variances < 0
+    if not dark.any():
+        return dark
+    lit, unlit = sample[~dark].mean(axis=0), sample[dark].mean(axis=0)
+    return dark & (unlit.mean() < lit.mean()) & (line(lit, unlit, np.ones(len(lit)))[1] < DARK_GAIN)
 
 
 def fading_and_flicker(frames: np.ndarray, signals: np.ndarray) -> tuple[float, np.ndarray]:

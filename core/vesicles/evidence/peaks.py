@@ -65,9 +65,9 @@ def find_peaks(scores: np.ndarray, frames: np.ndarray, background: Background, s
 
 
 def _threshold(peaks: np.ndarray) -> float:
-    """From the scores of vesicles, which are the bright peaks less as many as there are dark ones."""
+    """From the scores of vesicles, which are the bright peaks less the noise: the dark ones, and half again."""
     peaks = peaks[np.argsort(-peaks["score"], kind="stable")]
-    vesicles = np.cumsum(np.where(peaks["dark"], -1, 1))
+    vesicles = np.cumsum(np.where(peaks["dark"], -1.5, 1))
     if vesicles.max(initial=0) < 5 * np.sqrt(len(peaks)) + 10:
         return LEAST_SCORE
     dim = peaks["score"][np.argmax(vesicles >= 0.9 * vesicles.max())]

@@ -12,7 +12,6 @@ from core.vesicles.evidence.background import Background
 
 HAZE_SIGMAS = 2.7  # Haze is the median of 5×5 blocks, each this many times the spot's σ wide.
 LEAST_SEEN = 0.3  # Of the filter's energy. With less, a voxel has no score.
-SETTLE_SIGMAS, SETTLE_ROUNDS = 1.0, 2  # Clipping here keeps 90% of the precision of a mean.
 
 
 @dataclass(frozen=True)
@@ -125,42 +124,3 @@ def centre_and_spread(scores: np.ndarray) -> tuple[float, float]:
     sample = sample[np.isfinite(sample)]
     low, middle = np.percentile(sample, (15.87, 50)) if len(sample) else (-1, 0)
     return float(middle), float(middle - low) or 1.0
-
-
-def settle(scores: np.ndarray) -> None:
-    """Move each voxel's resting score to 0, in place: vesicles had raised the mean that was subtracted.
-
-    Bright and dark are treated alike, so that the dark side remains a null for the bright.
-    """
-    reach = np.float32(SETTLE_SIGMAS * centre_and_spread(scores)[1])
-    each_in_parallel(lambda z: _settle(scores, z, reach), range(scores.shape[1]))
-
-
-@njit(cache=True, nogil=True, error_model="numpy")
-def _settle(scores: np.ndarray, z: int, reach: np.float32) -> None:
-    """Huber's estimate of location, by Newton's steps."""
-    frames, _, height, width = scores.shape
-    zero, one = np.float32(0), np.float32(1)
-    rest, pull, inliers = (
-        np.empty(width, np.float32),
-        np.empty(width, np.float32),
-        np.empty(width, np.float32),
-    )
-    for y in range(height):
-        rest[:] = 0
-        for _ in range(SETTLE_ROUNDS):
-            pull[:], inliers[:] = 0, 0
-            for t in range(frames):
-                row = scores[t, z, y]
-                for x in range(width):
-                    away = row[x] - rest[x]
-                    pull[x] += (
-                        away if abs(away) < reach else reach if away > 0 else -reach if away < 0 else zero
-                    )
-                    inliers[x] += one if abs(away) < reach else zero
-            for x in range(width):
-                rest[x] += pull[x] / max(inliers[x], frames / 3)
-        for t in range(frames):
-            row = scores[t, z, y]
-            for x in range(width):
-                row[x] -= rest[x]

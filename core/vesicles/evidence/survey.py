@@ -7,11 +7,11 @@ import numpy as np
 
 from core.threads import each_in_parallel
 from core.vesicles.evidence.background import Background, estimate_background
-from core.vesicles.evidence.blemishes import Blemishes, read_clean
+from core.vesicles.evidence.blemishes import Blemishes, glimpses, read_clean
 from core.vesicles.evidence.memory import forget
 from core.vesicles.evidence.peaks import LEAST_SCORE, PEAK, Peaks, find_peaks
 from core.vesicles.evidence.registration import Registration, kept_noise
-from core.vesicles.evidence.scores import Spot, filtered, remove_haze, settle, whiten
+from core.vesicles.evidence.scores import Spot, filtered, remove_haze, whiten
 from core.vesicles.evidence.spot_size import assumed_spot, estimate_spot
 from core.vesicles.movie import Movie
 from core.vesicles.parameters import VesicleParameters
@@ -38,8 +38,9 @@ def surveys(movie: Movie, windows: Iterable[range], given: VesicleParameters) ->
     registration, spot = Registration(len(movie), given.drift), None
     fading = None if given.bleaching is None else -np.log1p(-given.bleaching) / (len(movie) - 1)
     room = np.empty((min(given.window, len(movie)), *movie.grid.volume), np.float32)
+    others = glimpses(movie)
     for window in windows:
-        stack, frames, blemishes = read_clean(movie, window, room)
+        stack, frames, blemishes = read_clean(movie, window, room, others)
         if len(frames) < FEWEST_USABLE:
             continue
         drift = registration.register(stack, frames)
@@ -48,16 +49,12 @@ def surveys(movie: Movie, windows: Iterable[range], given: VesicleParameters) ->
         forget(stack)
         spot = spot or estimate_spot(stack, background, given)
         used = spot or assumed_spot(given)
-        peaks = _peaks(stack, frames, background, used, given)
+        peaks = _peaks(stack, frames, background, used)
         yield Survey(window, frames, blemishes, drift, background, used, spot is None, peaks)
 
 
-def _peaks(
-    stack: np.ndarray, frames: np.ndarray, background: Background, spot: Spot, given: VesicleParameters
-) -> Peaks:
+def _peaks(stack: np.ndarray, frames: np.ndarray, background: Background, spot: Spot) -> Peaks:
     if np.isnan(background.still).all():
         return Peaks(np.zeros(0, PEAK), LEAST_SCORE)
     each_in_parallel(lambda frame: remove_haze(filtered(frame, spot, frame), spot), stack)
-    if given.background is None:
-        settle(stack)
     return find_peaks(stack, frames, background, spot)

@@ -1,10 +1,12 @@
 """How probable a vesicle is at each peak, and between peaks. No path is ever chosen, and none gets a name."""
 
+import itertools
 import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from core.threads import in_parallel
 from core.vesicles.evidence.peaks import Peaks
 from core.vesicles.evidence.scores import Spot
 from core.vesicles.motion import velocities
@@ -14,6 +16,7 @@ from core.vesicles.motion.learning import learn
 from core.vesicles.motion.steps import JITTER_Z, LONGEST_GAP
 from core.vesicles.sites import Triple
 
+PEAKS_AT_ONCE, HALO = 400_000, 20  # A band sees this many pixels beyond its edges: some ten frames of a run.
 SLACK = np.array([JITTER_Z, 0.4, 0.4])  # voxels a frame by which a step departs from its velocity.
 SMOOTHING_ROUNDS = 4
 
@@ -35,7 +38,28 @@ class Presence:
 
 
 def presence(peaks: Peaks, frames: np.ndarray, volume: Triple, spot: Spot) -> Presence:
-    """`peaks` are from `frames`."""
+    """`peaks` are from `frames`. Many are taken in bands of rows, which bounds the memory of the graph."""
+    count = min(math.ceil(len(peaks.rows) / PEAKS_AT_ONCE), volume[1] // (4 * HALO)) or 1
+    bands = itertools.pairwise(np.linspace(0, volume[1], count + 1))
+    parts = list(in_parallel(lambda band: _in_band(peaks, frames, volume, spot, *band), bands))
+    return Presence(np.concatenate([p.sightings for p in parts]), np.concatenate([p.moves for p in parts]))
+
+
+def _in_band(
+    peaks: Peaks, frames: np.ndarray, volume: Triple, spot: Spot, top: float, bottom: float
+) -> Presence:
+    def within(rows: np.ndarray, margin: float) -> np.ndarray:
+        y = rows["at"][:, 1].clip(0, volume[1] - 1)
+        return rows[(y >= top - margin) & (y < bottom + margin)]
+
+    height = round(min(bottom + HALO, volume[1]) - max(top - HALO, 0))
+    found = _presence(
+        replace(peaks, rows=within(peaks.rows, HALO)), frames, (volume[0], height, volume[2]), spot
+    )
+    return Presence(within(found.sightings, 0), within(found.moves, 0))
+
+
+def _presence(peaks: Peaks, frames: np.ndarray, volume: Triple, spot: Spot) -> Presence:
     bright, dark = peaks.rows[~peaks.rows["dark"]], peaks.rows[peaks.rows["dark"]]
     if not len(bright):
         return Presence(np.zeros(0, SIGHTING), np.zeros(0, MOVE))
@@ -69,13 +93,16 @@ def _moves(graph: Graph, beliefs: Beliefs) -> tuple[np.ndarray, np.ndarray, np.n
     mean_velocities = np.einsum("ij,kj", chances, velocities.VELOCITIES)
     moves["moving"] = chances[:, 1:].sum(axis=1)
     moves["velocity"] = mean_velocities / np.maximum(moves["moving"], 1e-9)[:, None]
-    speeds = np.hypot(*mean_velocities.T)
+    places, variances = _smoothed(graph, moves, ends, moves["chance"] / beliefs.linked[ends])
+    moves["at"], moves["to"] = places[ends]
+    # The 64 velocities give the heading, but are too coarse for the speed. That is measured along the heading.
+    headings = mean_velocities / np.maximum(np.hypot(*mean_velocities.T), 1e-9)[:, None]
+    speeds = (((moves["to"] - moves["at"])[:, 1:] * headings).sum(axis=1) / moves["frames"]).clip(1e-3)
+    moves["velocity"] = headings * speeds[:, None]
     arrived, with_speed = (
         np.bincount(second, moves["chance"] * x, len(graph.peaks))[first] for x in (1, speeds)
     )
     moves["change"] = speeds * arrived - with_speed
-    places, variances = _smoothed(graph, moves, ends, moves["chance"] / beliefs.linked[ends])
-    moves["at"], moves["to"] = places[ends]
     return moves, ends, variances
 
 

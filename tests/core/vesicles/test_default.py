@@ -145,6 +145,13 @@ def test_result_does_not_depend_on_the_threads(analysed, monkeypatch):
     assert np.array_equal(*results)
 
 
+def test_bands_of_rows_leave_no_seam(analysed, monkeypatch):
+    pixels, spots = simulate(replace(FLAT, volume=(1, 170, 64), vesicles=10))
+    whole = scored(analysed(pixels), spots)
+    monkeypatch.setattr("core.vesicles.motion.presence.PEAKS_AT_ONCE", 10)
+    assert scored(analysed(pixels), spots).f1 == pytest.approx(whole.f1, abs=0.01)
+
+
 def test_a_stricter_rate_keeps_fewer_and_expects_fewer_false(analysed):
     pixels = simulate(replace(DEEP, snr=1))[0]
     strict, loose = (summarise(analysed(pixels, fdr=rate)) for rate in (0.005, 0.05))
@@ -221,3 +228,25 @@ def test_flow_runs_both_ways_along_the_axon(analysed, real_data):
     vy, vx = edges.velocities.T
     assert np.average(np.abs(vy) < 0.5 * np.abs(vx), weights=edges.crossings) > 0.9
     assert 0.2 < np.average(vx > 0, weights=edges.crossings) < 0.8
+
+
+@pytest.mark.parametrize("dark", [range(20, 70), range(35)])
+def test_frames_behind_a_shut_shutter_are_blank_however_many(analysed, dark):
+    pixels = simulate(replace(FLAT, vesicles=0))[0]
+    pixels[dark] = np.random.default_rng(0).normal(100, 2.4, pixels[dark].shape)
+    statistics = summarise(analysed(pixels))
+    assert (statistics.passages, statistics.imaging.blank_frames) == (0, list(dark))
+
+
+def test_trails_of_vesicles_are_not_taken_for_the_cell(analysed):
+    assert analysed(simulate(replace(FLAT, texture=0, snr=6, speed=0.6))[0]).cell.all()
+
+
+@pytest.mark.parametrize("speed", [0.5, 0.8, 1.2, 1.6, 3])
+def test_speed_is_measured_between_the_velocities_of_the_model(analysed, speed):
+    light = np.full((60, 1, 60, 200), 40.0)
+    for t, frame in enumerate(light):
+        add_spots(
+            frame, np.array([(0, y, 8 + speed * t) for y in (10, 30, 50)]), np.full(3, 80), (1, 1.3, 1.3)
+        )
+    assert analysed(np.random.default_rng(0).poisson(light)).flow.mean_speed == pytest.approx(speed, rel=0.1)
