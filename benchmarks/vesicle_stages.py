@@ -16,7 +16,7 @@ DIM = replace(DEEP, snr=1)
 
 
 def skipping(module, name):
-    return patch.object(module, name, lambda *_: None)
+    return patch.object(module, name, lambda scores, *_: scores)
 
 
 def no_memory_of_velocity(rings):
@@ -35,7 +35,13 @@ STAGES = [
     ),
     ("Drift", "6 px of drift", replace(FLAT, drift=(0, 4, 4.5)), None, {"drift": (0, 0, 0)}),
     ("Noise against level", "Strong texture", replace(FLAT, texture=0.8), None, {"camera_gain": 0}),
-    ("Ceiling", "SNR 60", replace(FLAT, snr=60), None, patch.object(background, "LIT_SIGMAS", 1e9)),
+    (
+        "Ceiling",
+        "SNR 30, slow",
+        replace(FLAT, snr=30, speed=0.4),
+        None,
+        patch.object(background, "LIT_SIGMAS", 1e9),
+    ),
     (
         "Lingering noise",
         "Denoised in time, few vesicles",
@@ -64,8 +70,8 @@ STAGES = [
     ("Learning", "SNR 1", DIM, None, patch.object(learning, "ROUNDS", 1)),
     (
         "Decoys",
-        "Haze of 6%, few vesicles",
-        replace(FLAT, haze=0.06, vesicles=3),
+        "Haze of 10%",
+        replace(FLAT, haze=0.1),
         None,
         patch.object(presence, "decoy_trust", lambda graph, *_: np.ones(len(graph.peaks))),
     ),
@@ -74,21 +80,21 @@ STAGES = [
 ]
 
 
-def f1(scene, processing, **settings):
+def figures(scene, processing, **settings):
     scores = []
     for seed in SEEDS:
         pixels, spots = simulated(scene, seed, processing)
         traffic = analysed(pixels, **settings)
-        scores.append(score(traffic.passages, spots, traffic.movie.grid).f1)
-    return np.mean(scores)
+        scores.append(score(traffic.passages, spots, traffic.movie.grid))
+    return f"{np.mean([each.f1 for each in scores]):.3f} ({sum(each.false for each in scores)})"
 
 
 def main():
-    print("| Stage | Scene | F1 | Without it |\n| --- | --- | --- | --- |")
+    print("| Stage | Scene | With it | Without it |\n| --- | --- | --- | --- |")
     for stage, name, scene, processing, removal in STAGES:
-        full, settings = f1(scene, processing), removal if isinstance(removal, dict) else {}
+        full, settings = figures(scene, processing), removal if isinstance(removal, dict) else {}
         with nullcontext() if settings else removal:
-            print(f"| {stage} | {name} | {full:.3f} | {f1(scene, processing, **settings):.3f} |", flush=True)
+            print(f"| {stage} | {name} | {full} | {figures(scene, processing, **settings)} |", flush=True)
 
 
 if __name__ == "__main__":

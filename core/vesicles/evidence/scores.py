@@ -112,10 +112,11 @@ def _haze(plane: np.ndarray, spot: Spot) -> np.ndarray:
     return cv2.resize(haze, plane.shape[::-1], interpolation=cv2.INTER_LINEAR)
 
 
-def remove_haze(scores: np.ndarray, spot: Spot) -> None:
+def remove_haze(scores: np.ndarray, spot: Spot) -> np.ndarray:
     """In place, from each plane of a ZYX frame."""
     for plane in scores:
         plane -= _haze(plane, spot)
+    return scores
 
 
 def centre_and_spread(scores: np.ndarray) -> tuple[float, float]:

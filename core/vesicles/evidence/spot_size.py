@@ -8,13 +8,14 @@ from core.threads import in_parallel
 from core.vesicles.evidence.background import Background
 from core.vesicles.evidence.peaks import extremes
 from core.vesicles.evidence.robust import sampled
-from core.vesicles.evidence.scores import Spot, centre_and_spread, filtered
+from core.vesicles.evidence.scores import Spot, centre_and_spread, filtered, remove_haze
 from core.vesicles.parameters import VesicleParameters
 
 USUAL = Spot(1.1, 1.4)  # A diffraction-limited spot, sampled as microscopists are taught to.
 SIGMAS = 0.8 * 1.3 ** np.arange(8)  # voxels, up to 5
 SAMPLED_VOXELS = 4_000_000
 BRIGHT = 3.5  # Noise has few peaks above this score.
+DARK_WEIGHT = 3  # Haze makes peaks of both signs, and by chance more of one than of the other.
 LEAST_MERIT = 30  # About seven peaks at a score of 5.5.
 
 
@@ -42,7 +43,7 @@ def estimate_spot(whitened: np.ndarray, background: Background, given: VesiclePa
 
 def _merit(frames: np.ndarray, spot: Spot, skew: float) -> float:
     """What bright peaks have over dark ones, which are noise, of `frames` that come in consecutive pairs."""
-    scores = list(in_parallel(lambda frame: filtered(frame, spot), frames))
+    scores = list(in_parallel(lambda frame: remove_haze(filtered(frame, spot), spot), frames))
     # Differences hold neither the trails that vesicles leave in the mean, nor much of a broad, slow vesicle.
     sparse = np.array([frame[:, ::3, ::3] for frame in scores])
     centre, spread = centre_and_spread(sparse)[0], centre_and_spread(sparse[0::2] - sparse[1::2])[1] / 2**0.5
@@ -53,7 +54,7 @@ def _merit(frames: np.ndarray, spot: Spot, skew: float) -> float:
 
     def excess(frame: np.ndarray) -> float:
         peaks = extremes(frame, centre, BRIGHT * spread)[:, 3] / spread
-        return np.sum((peaks - least).clip(0) ** 2) - np.sum((-peaks - BRIGHT).clip(0, 1) ** 2)
+        return np.sum((peaks - least).clip(0) ** 2) - DARK_WEIGHT * np.sum((-peaks - BRIGHT).clip(0) ** 2)
 
     return float(sum(in_parallel(excess, scores)))
 
