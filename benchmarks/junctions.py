@@ -9,6 +9,7 @@ import numpy as np
 from skimage.feature import corner_harris, peak_local_max
 
 from core.cells.boundary import trace
+from core.cells.concavities import find_concavities
 from core.cells.junctions import find_junctions
 from core.cells.score import matched_points
 from core.cells.simulate import EllipsePair, ellipse_pairs
@@ -28,8 +29,13 @@ def by_harris(pair: EllipsePair, count: int) -> np.ndarray:
     return peak_local_max(response, WITHIN, threshold_abs=0, exclude_border=False)[:count]
 
 
+def by_default(pair: EllipsePair) -> np.ndarray:
+    return np.array([(junction.y, junction.x) for junction in find_concavities(trace(pair.union))])
+
+
 DETECTORS: dict[str, Callable[[EllipsePair], np.ndarray]] = {
-    "Anglegram": by_anglegram,
+    "Default": by_default,
+    "Anglegram as published": by_anglegram,
     "Harris, strongest 10 (as in the paper)": lambda pair: by_harris(pair, 10),
     "Harris, told how many there are": lambda pair: by_harris(pair, len(pair.junctions)),
 }

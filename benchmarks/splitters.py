@@ -1,61 +1,84 @@
-"""The paper's four splitters on simulated clumps of two, with the outline given as in its Table 1.
+"""Mean Jaccard index of the default beside the paper's four splitters and the peers, on the same clumps."""
 
-Run as `python -m benchmarks.splitters`.
-"""
-
-from collections.abc import Iterator
-from typing import get_args
-
+import cv2
 import numpy as np
 
-from core.cells.analyse import analyse
-from core.cells.frame import Detection, Frame
-from core.cells.parameters import CellParameters, Method
-from core.cells.patch import Patch
-from core.cells.score import intersection, score
-from core.cells.simulate import ellipse_pairs, expose, simulate_movie
+from benchmarks.cell_peers import by_cellprofiler_recipe, by_propagate, by_watershed
+from benchmarks.cell_scenes import cell_jaccards, given, jaccards, segmented
+from core.cells import lifelike
+from core.cells.patch import Patch, intersection, patches_of
 
-NUCLEUS_RADIUS = 8  # px, at the centre of each ellipse.
-Scene = tuple[Frame, Detection, list[Patch]]
+SEED = 2017  # No constant was chosen on these clumps.
+METHODS = ("whole", "voronoi", "slicing", "edges", "som")
 
 
-def scene(cells: list[Patch], nuclei: list[Patch], pixels: np.ndarray) -> Scene:
-    shape = pixels.shape[:2]
-    labels = np.max([label * nucleus.whole(shape) for label, nucleus in enumerate(nuclei, 1)], axis=0)
-    given = Detection(labels, np.any([cell.whole(shape) for cell in cells], axis=0))
-    return Frame(pixels[..., 0].astype(np.float32), pixels[..., 1].astype(np.float32)), given, cells
+def overlapping(movie):
+    return [t for t, cells in enumerate(movie.cells) if len(movie.cells) == 1 or intersection(*cells)]
 
 
-def ellipses() -> Iterator[Scene]:
-    """The pairs with two junctions, the only case that the paper examines."""
-    rng = np.random.default_rng(0)
-    for pair in ellipse_pairs():
-        if len(pair.junctions) == 2 and pair.ellipses[1].shift > 2 * NUCLEUS_RADIUS:
-            y, x = np.indices(pair.union.shape)
-            disks = [np.hypot(y - e.centre[0], x - e.centre[1]) <= NUCLEUS_RADIUS for e in pair.ellipses]
-            cells, nuclei = [Patch(0, 0, m) for m in pair.masks], [Patch(0, 0, disk) for disk in disks]
-            yield scene(cells, nuclei, expose(cells, nuclei, pair.union.shape, rng))
+def ours(movies, masked=True, **settings):
+    scores = []
+    for movie in movies:
+        found = segmented(movie.tzcyx, given(movie) if masked else None, **settings)
+        scores += [j for t in overlapping(movie) for j in cell_jaccards(found[t], movie.cells[t])]
+    return np.mean(scores)
 
 
-def irregular_cells() -> Iterator[Scene]:
-    for seed in range(30):
-        movie = simulate_movie(frames=8, pairs=(1, 1), seed=seed)
-        for cells, nuclei, pixels in zip(movie.cells, movie.nuclei, movie.pixels, strict=True):
-            if intersection(*cells):
-                yield scene(cells, nuclei, pixels)
+def theirs(movies, peer):
+    scores = []
+    for movie in movies:
+        masks = given(movie)[:, 0]
+        for t in overlapping(movie):
+            labels = peer(movie.pixels[t], masks[t, 0], masks[t, 1] > 0)
+            scores += jaccards(list(patches_of(labels).values()), movie.cells[t])
+    return np.mean(scores)
 
 
-def main() -> None:
-    print("| Clumps | Method | Precision | Recall | Jaccard | Unresolved |\n" + "| --- " * 6 + "|")
-    for name, scenes in (("ellipses", list(ellipses())), ("irregular", list(irregular_cells()))):
-        for method in get_args(Method):
-            scores, unresolved = [], 0
-            for frame, given, truth in scenes:
-                found = analyse(frame, CellParameters(method=method), given)
-                scores += score([cell.body for cell in found.cells], truth)
-                unresolved += sum(not split.resolved for split in found.splits)
-            means = " | ".join(f"{mean:.3f}" for mean in np.mean(scores, axis=0))
-            print(f"| {len(scenes)} {name} | {method} | {means} | {unresolved} |")
+def magnified(movies, factor):
+    """From pixels, with the image resampled and the result scored against the truth resampled alike."""
+
+    def resized(plane):
+        return cv2.resize(
+            plane,
+            None,
+            fx=factor,
+            fy=factor,
+            interpolation=cv2.INTER_AREA if factor < 1 else cv2.INTER_LINEAR,
+        )
+
+    scores = []
+    for movie in movies:
+        truth = [
+            Patch(0, 0, resized(cell.whole(movie.pixels.shape[1:3]).astype(np.float32)) >= 0.5)
+            for cell in movie.cells[0]
+        ]
+        scores += cell_jaccards(segmented(np.moveaxis(resized(movie.pixels[0]), -1, 0)[None, None])[0], truth)
+    return np.mean(scores)
+
+
+def main():
+    rng = np.random.default_rng(SEED)
+    sets = {f"{n} cells": [lifelike.clump(n, rng) for _ in range(90 // n)] for n in (2, 3, 4)}
+    sets["3, touching"] = [lifelike.clump(3, rng, touching=True) for _ in range(30)]
+    sets["Encounters"] = [lifelike.encounter(21, rng) for _ in range(8)]
+    rows = {method: lambda movies, method=method: ours(movies, method=method) for method in METHODS} | {
+        "Watershed": lambda movies: theirs(movies, lambda rgb, *masks: by_watershed(rgb[..., 1], *masks)),
+        "CellProfiler's propagate": lambda movies: theirs(
+            movies, lambda rgb, *masks: by_propagate(rgb[..., 1], *masks)
+        ),
+        "From pixels: default": lambda movies: ours(movies, masked=False),
+        "From pixels: `preset=paper`": lambda movies: ours(movies, masked=False, preset="paper"),
+        "From pixels: CellProfiler's recipe": lambda movies: theirs(
+            movies, lambda rgb, *_: by_cellprofiler_recipe(rgb[..., 0], rgb[..., 1])
+        ),
+    }
+    print("| Method |", " | ".join(sets), "|\n" + "| --- " * (len(sets) + 1) + "|")
+    for name, row in rows.items():
+        print(f"| {name} |", " | ".join(f"{row(movies):.3f}" for movies in sets.values()), "|", flush=True)
+    print(
+        "\nClumps of 3 from pixels:",
+        ", ".join(f"{magnified(sets['3 cells'], f):.3f} at {f}×" for f in (0.5, 1, 2)),
+    )
 
 
 if __name__ == "__main__":

@@ -1,49 +1,126 @@
-"""The paper's method, for one frame."""
+"""The method: find each frame's regions and nuclei, follow the nuclei, and split the clumps."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cache, partial
 
-from core.cells.clumps import Clump, find_regions
-from core.cells.foreground import detect
-from core.cells.frame import Detection, Frame
+import numpy as np
+
+from core.analysis import Task
+from core.cells import foreground
+from core.cells.clumps import Clump, Region, Regions, find_regions
+from core.cells.concavities import find_concavities
+from core.cells.detection.bodies import cell_light, cell_plane
+from core.cells.detection.regions import detect_regions
+from core.cells.frame import projection, read_detection, read_frame
 from core.cells.parameters import CellParameters
-from core.cells.patch import Patch
-from core.cells.splitters.split import Split, split_clump
+from core.cells.patch import Patch, Seed
+from core.cells.segmentation import Cell, Segmentation
+from core.cells.setup import Setup
+from core.cells.splitters.memory import Memory
+from core.cells.splitters.published import split_clump
+from core.cells.splitters.split import Split
+from core.cells.splitters.whole import split_whole
+from core.cells.spool import Spool
+from core.cells.tracking.lineage import Lineage, follow
+from core.cells.tracking.sightings import sightings_of
+from core.threads import in_parallel
+
+Named = tuple[Patch, dict[int, Patch]]  # A region, and its nuclei by the ids of their cells.
 
 
 @dataclass(frozen=True)
-class Cell:
-    """`id` counts from 1 within the frame. `clump` indexes the frame's splits; None for a cell alone."""
+class Survey:
+    """The regions of every frame, and their cells over time unless the frames are unrelated."""
 
-    id: int
-    body: Patch
-    nucleus: Patch
-    clump: int | None
-
-
-@dataclass(frozen=True)
-class Segmentation:
-    """All that was found in a frame, what is no cell included."""
-
-    cells: list[Cell]
-    splits: list[Split]
-    regions_without_nucleus: list[Patch]
-    nuclei_without_cell: list[Patch]
+    task: Task[CellParameters]
+    setup: Setup
+    regions: Spool[Regions]
+    lineage: Lineage | None
 
 
-def analyse(frame: Frame, parameters: CellParameters, given: Detection | None = None) -> Segmentation:
-    """Segment both channels, count each region's nuclei, and split the clumps at their junctions."""
-    regions, strays = find_regions(given or detect(frame))
-    clumps = [Clump.of(region) for region in regions if len(region.nuclei) > 1]
-    splits = [split_clump(clump, frame.cells, parameters.method, parameters.seed) for clump in clumps]
-    alone = [(region.patch, region.nuclei[0]) for region in regions if len(region.nuclei) == 1]
-    empty = [region.patch for region in regions if not region.nuclei]
-    return Segmentation(_numbered(alone, splits), splits, empty, strays)
+def survey(task: Task[CellParameters], setup: Setup, regions: Spool[Regions]) -> Survey:
+    sizes = task.image.info.sizes
+
+    def look_at(t: int) -> np.ndarray:
+        regions[t] = found = _regions(task, setup, t)
+        return sightings_of(t, found, (sizes.Y, sizes.X))
+
+    sightings = list(task.progress.over(in_parallel(look_at, range(sizes.T)), "Finding nuclei", sizes.T))
+    lineage = follow(np.concatenate(sightings), sizes.T, setup.radius) if task.parameters.tracked else None
+    return Survey(task, setup, regions, lineage)
 
 
-def _numbered(alone: list[tuple[Patch, Patch]], splits: list[Split]) -> list[Cell]:
-    """Ids follow the nuclei from the top down, so that they do not depend on the method."""
-    found: list[tuple[Patch, Patch, int | None]] = [(body, nucleus, None) for body, nucleus in alone]
-    for index, split in enumerate(splits):
-        found += [(*pair, index) for pair in zip(split.cells, split.clump.nuclei, strict=True)]
-    found.sort(key=lambda cell: (cell[1].top, cell[1].left))
-    return [Cell(number, *cell) for number, cell in enumerate(found, 1)]
+def _regions(task: Task[CellParameters], setup: Setup, t: int) -> Regions:
+    if task.masks:
+        return find_regions(read_detection(task.masks, t))
+    frame = read_frame(task.image, t, setup.channels)
+    if task.parameters.preset == "paper":
+        return find_regions(foreground.detect(frame))
+    return detect_regions(frame, setup.radius)
+
+
+def segment(known: Survey, t: int) -> Segmentation:
+    """A region with one nucleus is a cell; one with more is a clump to split."""
+    found, split = known.regions[t], _splitter(known, t)
+    cells, splits, empty = [], [], []
+    for patch, nuclei in _named(known, t, found.regions):
+        if len(nuclei) > 1:
+            splits.append(result := split(patch, nuclei))
+            each = zip(
+                nuclei.items(), result.cells, result.confidences or [np.nan] * len(nuclei), strict=True
+            )
+            cells += [
+                Cell(cell, body, nucleus, len(splits) - 1, sure) for (cell, nucleus), body, sure in each
+            ]
+        elif nuclei:
+            cells += [Cell(cell, patch, nucleus) for cell, nucleus in nuclei.items()]
+        else:
+            empty.append(patch)
+    return Segmentation(sorted(cells, key=lambda cell: cell.id), splits, empty, found.strays)
+
+
+def _named(known: Survey, t: int, regions: list[Region]) -> Iterator[Named]:
+    """Untracked cells are numbered from the top down, so that their ids do not depend on the method."""
+    nuclei, lineage = [nucleus for region in regions for nucleus in region.nuclei], known.lineage
+    if lineage is None:
+        ids = iter((np.argsort(np.lexsort(([n.left for n in nuclei], [n.top for n in nuclei]))) + 1).tolist())
+    else:
+        ids = iter(lineage.ids[lineage.in_frame(t)].tolist())
+    hidden = lineage.hidden.get(t, {}) if lineage and not known.task.masks else {}
+    for region in regions:
+        named = {cell: nucleus for nucleus, cell in zip(region.nuclei, ids, strict=False) if cell}
+        seeds = {
+            c: Seed.near(at, region.patch, known.setup.radius)
+            for c, at in hidden.items()
+            if region.patch.holds(at)
+        }
+        yield region.patch, named | seeds
+
+
+def _splitter(known: Survey, t: int) -> Callable[[Patch, dict[int, Patch]], Split]:
+    parameters, radius = known.task.parameters, known.setup.radius
+    plane = cache(partial(projection, known.task.image, t, known.setup.channels.cells))
+    light, regions_at = cache(lambda: cell_light(plane(), radius)), cache(known.regions.__getitem__)
+
+    def memory(lineage: Lineage, row: int) -> Memory:
+        then = int(lineage.sightings["t"][row])
+        bodies = [region.patch for region in regions_at(then).regions for _ in region.nuclei]
+        return Memory(bodies[row - lineage.in_frame(then).start], lineage.sightings["at"][row], abs(then - t))
+
+    def split(patch: Patch, nuclei: dict[int, Patch]) -> Split:
+        region, lineage = Region(patch, list(nuclei.values())), known.lineage
+        if parameters.splitter != "whole":
+            return split_clump(Clump.of(region), plane(), parameters.splitter, parameters.seed)
+        memories = (
+            [[memory(lineage, row) for row in lineage.last_and_next_alone(c, t)] for c in nuclei]
+            if lineage
+            else []
+        )
+        # A sheet that fills the frame has no background: what passes for one is the cells' own light.
+        brightness = cell_plane(plane(), radius) if patch.area == plane().size else light()
+        return split_whole(
+            Clump.of(region, partial(find_concavities, radius=radius)), brightness, radius, memories
+        )
+
+    return split

@@ -1,6 +1,7 @@
 """The anglegram: the inner angle of every boundary point at every separation (section 3.1)."""
 
 import numpy as np
+from numba import njit
 
 from core.cells.boundary import signed_area
 
@@ -17,22 +18,36 @@ def separations(points: int) -> np.ndarray:
     return np.arange(1, min(points // 2 - 2, LAST_SEPARATION) + 1)
 
 
-def anglegram(boundary: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
+def anglegram(
+    boundary: np.ndarray, rows: np.ndarray | None = None, steps: np.ndarray | None = None
+) -> np.ndarray:
     """Θ[i, j − 1] in degrees: the angle inside the shape at point i, between points i − j and i + j.
 
-    `boundary` is N×2 and closed, and may run either way. `rows` picks points, and wraps.
+    `boundary` is N×2 and closed, and may run either way. `rows` picks points, and wraps; `steps` picks separations.
     """
     count = len(boundary)
-    here = (np.arange(count) if rows is None else rows % count)[:, None] + count
-    steps = separations(count) * (1 if signed_area(boundary) >= 0 else -1)
-    y, x = np.tile(boundary.T.astype(np.float32), 3)
-    ahead, behind = here + steps, here - steps
-    ay, ax, by, bx = y[ahead] - y[here], x[ahead] - x[here], y[behind] - y[here], x[behind] - x[here]
-    angles = np.degrees(np.arctan2(ax * by - ay * bx, ax * bx + ay * by))
-    angles[angles < 0] += 360
-    # At the tip of a bent arm the two rays cross, and an angle just under 0° would pass for one near 360°.
-    angles[:, 1:] -= 360 * np.cumsum(np.rint(np.diff(angles, axis=1) / 360), axis=1)
-    return angles.clip(0, 360)
+    rows, steps = (
+        np.arange(count) if rows is None else rows % count,
+        separations(count) if steps is None else steps,
+    )
+    return _inner_angles(
+        boundary.astype(np.float64, order="C"), rows, steps if signed_area(boundary) >= 0 else -steps
+    )
+
+
+@njit(cache=True, nogil=True)
+def _inner_angles(boundary: np.ndarray, rows: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    angles, (y, x) = np.empty((len(rows), len(steps)), np.float32), boundary.T
+    for row, i in enumerate(rows):
+        last = 180.0
+        for column, step in enumerate(steps):
+            ahead, behind = (i + step) % len(y), (i - step) % len(y)
+            ay, ax, by, bx = y[ahead] - y[i], x[ahead] - x[i], y[behind] - y[i], x[behind] - x[i]
+            angle = np.degrees(np.arctan2(ax * by - ay * bx, ax * bx + ay * by)) % 360
+            # At the tip of a bent arm the two rays cross, and an angle just under 0° would pass for one near 360°.
+            last = angle - 360 * np.rint((angle - last) / 360)
+            angles[row, column] = min(max(last, 0), 360)
+    return angles
 
 
 def maximum_projection(boundary: np.ndarray) -> np.ndarray:

@@ -29,8 +29,7 @@ def standard_order(boundary: np.ndarray) -> np.ndarray:
 
 def signed_area(boundary: np.ndarray) -> float:
     """Positive if the boundary runs clockwise on screen."""
-    y, x = boundary.T
-    return float((x * np.roll(y, -1) - y * np.roll(x, -1)).sum() / 2)
+    return -cv2.contourArea(boundary.astype(np.float32), oriented=True)
 
 
 def arc(boundary: np.ndarray, first: int, last: int) -> np.ndarray:

@@ -1,6 +1,8 @@
 """Regions of the foreground and their nuclei. A clump is a region with two nuclei or more."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,6 +19,13 @@ class Region:
     nuclei: list[Patch]
 
 
+class Regions(NamedTuple):
+    """Of one frame. `strays` are the nuclei that lie in no region."""
+
+    regions: list[Region]
+    strays: list[Patch]
+
+
 @dataclass(frozen=True)
 class Clump:
     """`boundary` is N×2, (y, x) in the frame. `junctions` index it, the strongest first."""
@@ -27,13 +36,13 @@ class Clump:
     junctions: list[Junction]
 
     @classmethod
-    def of(cls, region: Region) -> "Clump":
+    def of(cls, region: Region, find: Callable[[np.ndarray], list[Junction]] = find_junctions) -> "Clump":
         boundary = trace(region.patch.mask) + region.patch.origin
-        return cls(region.patch, region.nuclei, boundary, find_junctions(boundary))
+        return cls(region.patch, region.nuclei, boundary, find(boundary))
 
 
-def find_regions(detection: Detection) -> tuple[list[Region], list[Patch]]:
-    """Every region with the nuclei that lie more in it than in any other; and the nuclei that lie in none."""
+def find_regions(detection: Detection) -> Regions:
+    """Every region with the nuclei that lie more in it than in any other."""
     labels = components(detection.foreground)
     regions = {label: Region(patch, []) for label, patch in patches_of(labels).items()}
     strays = []
@@ -43,4 +52,4 @@ def find_regions(detection: Detection) -> tuple[list[Region], list[Patch]]:
             regions[int(np.bincount(beneath[beneath > 0]).argmax())].nuclei.append(nucleus)
         else:
             strays.append(nucleus)
-    return list(regions.values()), strays
+    return Regions(list(regions.values()), strays)

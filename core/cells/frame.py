@@ -27,7 +27,7 @@ class Detection:
 
 
 def read_frame(image: Image, t: int, channels: Channels) -> Frame:
-    return Frame(_projection(image, t, channels.nuclei), _projection(image, t, channels.cells))
+    return Frame(projection(image, t, channels.nuclei), projection(image, t, channels.cells))
 
 
 def read_detection(masks: Image, t: int) -> Detection:
@@ -45,11 +45,16 @@ def read_detection(masks: Image, t: int) -> Detection:
     return Detection(nuclei, np.nan_to_num(masks.plane(t, 0, 1)) != 0)
 
 
-def _projection(image: Image, t: int, channel: int) -> np.ndarray:
-    """The maximum over Z. Pixels that hold no number, as registration leaves them, become background."""
-    slices = (image.plane(t, z, channel) for z in range(image.info.sizes.Z))
-    plane = reduce(np.fmax, slices).astype(np.float32)
-    finite = np.isfinite(plane)
-    if not finite.all():
-        plane[~finite] = np.median(plane[finite]) if finite.any() else 0
+def projection(image: Image, t: int, channel: int) -> np.ndarray:
+    """The maximum over Z in float32. NaN and borders of zeros, as registration leaves them, become background."""
+    plane = raw_projection(image, t, channel).astype(np.float32)
+    missing = ~np.isfinite(plane) if image.info.dtype.startswith("float") else None
+    if missing is not None and missing.any():
+        plane[missing] = np.median(plane[~missing]) if not missing.all() else 0
+    if not all(edge.any() for edge in (plane[0], plane[-1], plane[:, 0], plane[:, -1])):
+        plane[~plane.any(axis=1, keepdims=True) | ~plane.any(axis=0)] = np.median(plane)
     return plane
+
+
+def raw_projection(image: Image, t: int, channel: int) -> np.ndarray:
+    return reduce(np.fmax, (image.plane(t, z, channel) for z in range(image.info.sizes.Z)))

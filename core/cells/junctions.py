@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numba import njit
 
 from core.cells.anglegram import maximum_projection
 from core.cells.boundary import standard_order
@@ -20,6 +21,7 @@ class Junction:
     y: int
     x: int
     angle: float
+    confidence: float | None = None
 
 
 def find_junctions(boundary: np.ndarray) -> list[Junction]:
@@ -37,14 +39,16 @@ def least_height(projection: np.ndarray) -> float:
     return max(float(projection.mean() + PEAK_DEVIATIONS * projection.std()), STRAIGHT)
 
 
+@njit(cache=True, nogil=True)
 def circular_peaks(values: np.ndarray, height: float, distance: int) -> list[int]:
     """MATLAB's findpeaks on a ring: maxima above `height`, none within `distance` of a higher one kept."""
     starts = np.flatnonzero(values != np.roll(values, 1))  # A plateau counts once, at its first point.
     levels = values[starts]
     maxima = starts[(levels > np.roll(levels, 1)) & (levels > np.roll(levels, -1)) & (levels > height)]
-    peaks, taken = [], np.zeros(len(values), bool)
-    for peak in maxima[np.argsort(-values[maxima], kind="stable")]:
+    peaks, taken = [], np.zeros(len(values), np.bool_)
+    for peak in maxima[np.argsort(-values[maxima], kind="mergesort")]:
         if not taken[peak]:
-            peaks.append(int(peak))
-            taken[np.arange(peak - distance, peak + distance + 1) % len(values)] = True
+            peaks.append(peak)
+            for near in range(peak - distance, peak + distance + 1):
+                taken[near % len(values)] = True
     return peaks

@@ -1,17 +1,34 @@
 """Label images in layers, so that cells that overlap are each stored whole."""
 
-import pickle
-import zlib
-from collections.abc import Iterator
-from typing import IO
+from typing import NamedTuple
 
 import numpy as np
 
-from core.cells.analyse import Segmentation
-from core.cells.patch import Patch
+from core.cells.patch import Patch, Seed
+from core.cells.segmentation import Segmentation
+from core.cells.spool import Spool
 from core.results.masks import Mask
 
 Layer = dict[int, Patch]
+
+
+class Layers(NamedTuple):
+    """Of one frame."""
+
+    cells: list[Layer]
+    nuclei: Layer
+
+    @classmethod
+    def of(cls, found: Segmentation, shape: tuple[int, ...], last_id: int) -> "Layers":
+        """Nuclei without a cell get labels beyond `last_id`, and beyond those of this frame's cells."""
+        nuclei = {cell.id: cell.nucleus for cell in found.cells if not isinstance(cell.nucleus, Seed)}
+        nuclei |= enumerate(found.nuclei_without_cell, max([last_id, *(cell.id for cell in found.cells)]) + 1)
+        return cls(in_layers({cell.id: cell.body for cell in found.cells}, shape), nuclei)
+
+    @property
+    def extent(self) -> tuple[int, int]:
+        """The number of layers, and the greatest label."""
+        return len(self.cells), max(max(layer, default=0) for layer in (*self.cells, self.nuclei))
 
 
 def in_layers(patches: Layer, shape: tuple[int, ...]) -> list[Layer]:
@@ -28,46 +45,20 @@ def in_layers(patches: Layer, shape: tuple[int, ...]) -> list[Layer]:
     return layers
 
 
-class Spool:
-    """Holds each frame's patches in a temporary file until the last frame settles the number of layers."""
+def label_images(frames: Spool[Layers], extents: list[tuple[int, int]], shape: tuple[int, int]) -> list[Mask]:
+    """`cells` (TCYX) and `nuclei` (TYX), painted a plane at a time as they are written."""
+    depth, greatest = np.max([(1, 0), *extents], axis=0).tolist()
+    dtype = np.promote_types(np.uint16, np.min_scalar_type(greatest))
+    blank = np.zeros(shape, dtype)
 
-    def __init__(self, file: IO[bytes], shape: tuple[int, int]) -> None:
-        self._file, self._shape = file, shape
-        self._records: list[tuple[int, int]] = []
-        self._layers, self._greatest_label = 1, 0
-
-    def add(self, found: Segmentation) -> None:
-        layers = in_layers({cell.id: cell.body for cell in found.cells}, self._shape)
-        nuclei = {cell.id: cell.nucleus for cell in found.cells}
-        nuclei |= enumerate(found.nuclei_without_cell, max(nuclei, default=0) + 1)
-        self._layers = max(self._layers, len(layers))
-        self._greatest_label = max([self._greatest_label, *nuclei])
-        record = zlib.compress(pickle.dumps((layers, nuclei)), 1)
-        self._records.append((self._file.tell(), len(record)))
-        self._file.write(record)
-
-    def masks(self) -> list[Mask]:
-        """The images `cells` (TCYX) and `nuclei` (TYX), painted a plane at a time as they are written."""
-        frames = len(self._records)
-        padded = ((layers + [{}] * self._layers)[: self._layers] for layers, _ in self._frames())
-        cells = (self._painted(layer) for layers in padded for layer in layers)
-        nuclei = (self._painted(layer) for _, layer in self._frames())
-        return [
-            Mask("cells", "TCYX", (frames, self._layers, *self._shape), self._dtype, cells),
-            Mask("nuclei", "TYX", (frames, *self._shape), self._dtype, nuclei),
-        ]
-
-    @property
-    def _dtype(self) -> np.dtype:
-        return np.promote_types(np.uint16, np.min_scalar_type(self._greatest_label))
-
-    def _frames(self) -> Iterator[tuple[list[Layer], Layer]]:
-        for offset, size in self._records:
-            self._file.seek(offset)
-            yield pickle.loads(zlib.decompress(self._file.read(size)))
-
-    def _painted(self, layer: Layer) -> np.ndarray:
-        plane = np.zeros(self._shape, self._dtype)
+    def painted(layer: Layer) -> np.ndarray:
+        plane = blank.copy() if layer else blank
         for label, patch in layer.items():
-            plane[patch.box][patch.mask] = label
+            np.copyto(plane[patch.box], label, where=patch.mask)
         return plane
+
+    cells = (painted(layer) for frame in frames for layer in (frame.cells + [{}] * depth)[:depth])
+    return [
+        Mask("cells", "TCYX", (len(extents), depth, *shape), dtype, cells),
+        Mask("nuclei", "TYX", (len(extents), *shape), dtype, (painted(frame.nuclei) for frame in frames)),
+    ]

@@ -1,14 +1,16 @@
 """What is measured in a frame: a row for each cell, clump and junction, in pixels."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple, get_type_hints
 
+import cv2
 import numpy as np
+from scipy.spatial import KDTree
 
-from core.cells.analyse import Segmentation
-from core.cells.frame import Frame
-from core.cells.patch import Patch
+from core.cells.patch import Patch, Seed, intersection
+from core.cells.segmentation import Segmentation
 from core.cells.shape import shape_of
 
 NO_CLUMP = -1  # In place of a clump's index, for a cell alone. The table leaves the field empty.
@@ -20,6 +22,7 @@ class CellRow(NamedTuple):
     cell: int
     clump: int
     resolved: bool
+    confidence: float
     touches_border: bool
     y_px: float
     x_px: float
@@ -29,11 +32,12 @@ class CellRow(NamedTuple):
     major_axis_px: float
     minor_axis_px: float
     orientation_deg: float
+    elongation: float
     solidity: float
+    corners: int
     nucleus_y_px: float
     nucleus_x_px: float
     nucleus_area_px: int
-    mean_intensity: float
     nucleus_mean_intensity: float
 
 
@@ -44,6 +48,7 @@ class ClumpRow(NamedTuple):
     junctions: int
     method: str
     resolved: bool
+    confidence: float
     y_px: float
     x_px: float
     area_px: int
@@ -57,16 +62,28 @@ class JunctionRow(NamedTuple):
     y_px: int
     x_px: int
     angle_deg: float
+    confidence: float
     used: bool
+
+
+class TouchRow(NamedTuple):
+    """Two cells that overlap or lie side by side."""
+
+    frame: int
+    cell_a: int
+    cell_b: int
+    shared_area_px: int
 
 
 @dataclass(frozen=True)
 class Measures:
-    """Rows as structured arrays, which take a fraction of the memory of tuples."""
+    """Rows as structured arrays, which take a fraction of the memory of tuples. `intensities` is [cell, channel]."""
 
     cells: np.ndarray
     clumps: np.ndarray
     junctions: np.ndarray
+    touches: np.ndarray
+    intensities: np.ndarray
     regions_without_nucleus: int
     nuclei_without_cell: int
 
@@ -76,20 +93,32 @@ class Measures:
             np.concatenate([frame.cells for frame in frames]),
             np.concatenate([frame.clumps for frame in frames]),
             np.concatenate([frame.junctions for frame in frames]),
+            np.concatenate([frame.touches for frame in frames]),
+            np.concatenate([frame.intensities for frame in frames]),
             sum(frame.regions_without_nucleus for frame in frames),
             sum(frame.nuclei_without_cell for frame in frames),
         )
 
 
-def measure(t: int, frame: Frame, found: Segmentation) -> Measures:
-    shared = _shared_pixels([cell.body for cell in found.cells], frame.cells.shape)
+def measure(t: int, planes: list[np.ndarray], nuclei_channel: int, found: Segmentation) -> Measures:
+    """`planes` are the frame's channels."""
+    shared = _shared_pixels([cell.body for cell in found.cells], planes[0].shape)
+    own = [Patch(c.body.top, c.body.left, c.body.mask & ~shared[c.body.box]) for c in found.cells]
     return Measures(
-        _packed(CellRow, _cell_rows(t, frame, found, shared)),
-        _packed(ClumpRow, _clump_rows(t, found, shared)),
-        _packed(JunctionRow, _junction_rows(t, found)),
+        packed(CellRow, _cell_rows(t, planes[nuclei_channel], found, own)),
+        packed(ClumpRow, _clump_rows(t, found, shared)),
+        packed(JunctionRow, _junction_rows(t, found)),
+        packed(TouchRow, _touch_rows(t, found)),
+        np.reshape([_mean(patch, plane) for patch in own for plane in planes], (-1, len(planes))),
         len(found.regions_without_nucleus),
         len(found.nuclei_without_cell),
     )
+
+
+def _mean(patch: Patch, plane: np.ndarray) -> float:
+    values = patch.under(plane)
+    values = values[np.isfinite(values)] if values.dtype.kind == "f" else values
+    return values.sum(dtype=float) / len(values) if len(values) else np.nan
 
 
 def _shared_pixels(bodies: list[Patch], shape: tuple[int, ...]) -> np.ndarray:
@@ -100,34 +129,51 @@ def _shared_pixels(bodies: list[Patch], shape: tuple[int, ...]) -> np.ndarray:
     return shared
 
 
-def _cell_rows(t: int, frame: Frame, found: Segmentation, shared: np.ndarray) -> Iterator[CellRow]:
-    for cell in found.cells:
-        body, nucleus, shape = cell.body, cell.nucleus, shape_of(cell.body.mask)
-        (y, x), (nucleus_y, nucleus_x) = body.centre, nucleus.centre
-        own = body.under(frame.cells)[~body.under(shared)]
+def _cell_rows(t: int, nuclei: np.ndarray, found: Segmentation, own: list[Patch]) -> Iterator[CellRow]:
+    for cell, unshared in zip(found.cells, own, strict=True):
+        body, shape, seen = cell.body, shape_of(cell.body.mask), not isinstance(cell.nucleus, Seed)
+        (y, x), (nucleus_y, nucleus_x) = body.centre, cell.nucleus.centre if seen else (np.nan, np.nan)
         yield CellRow(
             frame=t,
             cell=cell.id,
             clump=NO_CLUMP if cell.clump is None else cell.clump,
             resolved=cell.clump is None or found.splits[cell.clump].resolved,
-            touches_border=any(
-                s.start == 0 or s.stop == n for s, n in zip(body.box, shared.shape, strict=True)
-            ),
+            confidence=cell.confidence,
+            touches_border=body.touches_border(nuclei.shape),
             y_px=y,
             x_px=x,
             area_px=body.area,
-            shared_area_px=body.area - own.size,
+            shared_area_px=body.area - unshared.area,
             perimeter_px=shape.perimeter,
             major_axis_px=shape.major_axis,
             minor_axis_px=shape.minor_axis,
             orientation_deg=shape.orientation,
+            elongation=shape.major_axis / shape.minor_axis,
             solidity=shape.solidity,
+            corners=shape.corners,
             nucleus_y_px=nucleus_y,
             nucleus_x_px=nucleus_x,
-            nucleus_area_px=nucleus.area,
-            mean_intensity=own.mean(dtype=float) if own.size else np.nan,
-            nucleus_mean_intensity=nucleus.under(frame.nuclei).mean(dtype=float),
+            nucleus_area_px=cell.nucleus.area if seen else 0,
+            nucleus_mean_intensity=_mean(cell.nucleus, nuclei) if seen else np.nan,
         )
+
+
+def _touch_rows(t: int, found: Segmentation) -> Iterator[TouchRow]:
+    cells = [cell for cell in found.cells if cell.clump is not None]
+    if not cells:
+        return
+    middles = KDTree([cell.body.origin + np.divide(cell.body.mask.shape, 2) for cell in cells])
+    for a in cells:  # Of two boxes that meet, the larger reaches the other's middle within its own side.
+        side, square = max(a.body.mask.shape), np.ones((3, 3), np.uint8)
+        wider = Patch(
+            a.body.top - 1, a.body.left - 1, cv2.dilate(np.pad(a.body.mask, 1).view(np.uint8), square) > 0
+        )
+        for row in middles.query_ball_point(
+            a.body.origin + np.divide(a.body.mask.shape, 2), side + 1, p=np.inf
+        ):
+            b = cells[row]
+            if (max(b.body.mask.shape), b.id) < (side, a.id) and intersection(wider, b.body):
+                yield TouchRow(t, min(a.id, b.id), max(a.id, b.id), intersection(a.body, b.body))
 
 
 def _clump_rows(t: int, found: Segmentation, shared: np.ndarray) -> Iterator[ClumpRow]:
@@ -141,6 +187,7 @@ def _clump_rows(t: int, found: Segmentation, shared: np.ndarray) -> Iterator[Clu
             junctions=len(split.clump.junctions),
             method=split.method,
             resolved=split.resolved,
+            confidence=min(split.confidences or [np.nan]),
             y_px=y,
             x_px=x,
             area_px=patch.area,
@@ -150,9 +197,18 @@ def _clump_rows(t: int, found: Segmentation, shared: np.ndarray) -> Iterator[Clu
 
 def _junction_rows(t: int, found: Segmentation) -> Iterator[JunctionRow]:
     for index, split in enumerate(found.splits):
+        used = set(split.used)
         for rank, junction in enumerate(split.clump.junctions):
-            yield JunctionRow(t, index, rank, junction.y, junction.x, junction.angle, junction in split.used)
+            confidence = np.nan if junction.confidence is None else junction.confidence
+            yield JunctionRow(
+                t, index, rank, junction.y, junction.x, junction.angle, confidence, junction in used
+            )
 
 
-def _packed(row: type, rows: Iterator[tuple]) -> np.ndarray:
-    return np.array(list(rows), [(name, COLUMN_TYPES[kind]) for name, kind in get_type_hints(row).items()])
+def packed(row: type, rows: Iterable[tuple]) -> np.ndarray:
+    return np.array(list(rows), _columns(row))
+
+
+@cache
+def _columns(row: type) -> np.dtype:
+    return np.dtype([(name, COLUMN_TYPES[kind]) for name, kind in get_type_hints(row).items()])

@@ -1,13 +1,13 @@
 """What a user may set, and what the headers alone rule out."""
 
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple, Self
 
-from pydantic import Field, NonNegativeInt, field_validator
+from pydantic import Field, NonNegativeInt, model_validator
 
 from core.errors import UnusableError
 from core.images.info import ImageInfo, ReadOptions
 
-Method = Literal["voronoi", "slicing", "edges", "som"]
+Method = Literal["whole", "voronoi", "slicing", "edges", "som"]
 # Left to right, so that the command line's "1" is an index and not a name.
 Channel = Annotated[NonNegativeInt | str | None, Field(union_mode="left_to_right")]
 
@@ -15,28 +15,48 @@ Channel = Annotated[NonNegativeInt | str | None, Field(union_mode="left_to_right
 class CellParameters(ReadOptions):
     """How to find cells and split their clumps."""
 
-    preset: Literal["paper"] = Field("paper", description="`paper` is the published method, as printed.")
-    method: Method = Field(
-        "slicing",
-        description="How a clump is split: Voronoi partition, junction slicing (the paper's best), "
-        "edge following or a self-organising map.",
+    preset: Literal["default", "paper"] = Field(
+        "default", description="`default` is the best we have. `paper` is the published method, as printed."
+    )
+    method: Method | None = Field(
+        None,
+        description="How a clump is split: into `whole` cells, or by the paper's Voronoi partition, junction "
+        "slicing, edge following or self-organising map. Unset: `whole`, or `slicing` with preset=paper.",
     )
     nuclei_channel: Channel = Field(
-        None, description="The channel of the nuclei, by name or index from 0. Unset: the first (red)."
+        None,
+        description="The channel of the nuclei, by name or index from 0. Unset: worked out; for the paper, 0.",
     )
     cells_channel: Channel = Field(
-        None,
-        description="The channel of the cell bodies, by name or index from 0. Unset: the second (green).",
+        None, description="The channel of the cell bodies, likewise. Unset: worked out; for the paper, 1."
     )
-    track: bool = Field(False, description="Whether cells keep their ids over time. The paper's do not.")
+    nucleus_radius_px: float | None = Field(
+        None,
+        ge=2,
+        le=200,
+        description="A typical nucleus's radius, which sets every other size. Unset: measured.",
+    )
+    track: bool | None = Field(
+        None,
+        description="False if the frames are unrelated fields. Unset: true, but the paper does not track.",
+    )
     seed: int = Field(0, ge=0, description="Seeds the order in which the self-organising map sees pixels.")
 
-    @field_validator("track")
-    @classmethod
-    def _paper_does_not_track(cls, track: bool) -> bool:
-        if track:
-            raise ValueError("The paper's method takes each frame alone. Leave it out, or set it to false")
-        return track
+    @model_validator(mode="after")
+    def _paper_as_printed(self) -> Self:
+        if self.preset == "paper" and (self.track or self.method == "whole" or self.nucleus_radius_px):
+            raise ValueError(
+                "The paper takes each frame alone, at fixed sizes, by its own four methods. Leave out preset"
+            )
+        return self
+
+    @property
+    def splitter(self) -> Method:
+        return self.method or ("slicing" if self.preset == "paper" else "whole")
+
+    @property
+    def tracked(self) -> bool:
+        return self.preset == "default" if self.track is None else self.track
 
 
 class Channels(NamedTuple):
@@ -62,8 +82,7 @@ def check_cells(image: ImageInfo, masks: ImageInfo | None, parameters: CellParam
 
 def choose_channels(image: ImageInfo, parameters: CellParameters) -> Channels:
     """The channels named or, for one left unset, the paper's unless the other has taken it."""
-    nuclei = _index(image, "nuclei_channel", parameters.nuclei_channel)
-    cells = _index(image, "cells_channel", parameters.cells_channel)
+    nuclei, cells = named_channels(image, parameters)
     second = min(1, image.sizes.C - 1)
     if nuclei is None:
         nuclei = second if cells == 0 else 0
@@ -72,14 +91,12 @@ def choose_channels(image: ImageInfo, parameters: CellParameters) -> Channels:
     return Channels(nuclei, cells)
 
 
-def _index(image: ImageInfo, parameter: str, channel: int | str | None) -> int | None:
-    if channel is None or (isinstance(channel, int) and channel < image.sizes.C):
-        return channel
-    names = [name.casefold() for name in image.channels]
-    if isinstance(channel, str) and names.count(channel.casefold()) == 1:
-        return names.index(channel.casefold())
-    listed = ", ".join(f"{index} ({name})" for index, name in enumerate(image.channels))
-    raise UnusableError(f"Parameter '{parameter}' cannot be {channel!r}: choose one channel of {listed}.")
+def named_channels(image: ImageInfo, parameters: CellParameters) -> list[int | None]:
+    """Of the nuclei and of the cells, as far as the user named them."""
+    return [
+        None if c is None else image.channel_index(c)
+        for c in (parameters.nuclei_channel, parameters.cells_channel)
+    ]
 
 
 def _check_masks(image: ImageInfo, masks: ImageInfo) -> None:

@@ -4,23 +4,25 @@ import math
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.patheffects import withStroke
 from matplotlib.ticker import MaxNLocator
 
 from core.analysis import Task
-from core.cells.analyse import Segmentation
 from core.cells.anglegram import anglegram, maximum_projection
 from core.cells.boundary import outlines
 from core.cells.examples import Examples
 from core.cells.frame import Frame, read_frame
-from core.cells.junctions import least_height
+from core.cells.junctions import STRAIGHT, Junction, least_height
 from core.cells.measures import NO_CLUMP, Measures
+from core.cells.migration import paths_of
 from core.cells.parameters import CellParameters, Channels
 from core.cells.patch import Patch
+from core.cells.segmentation import Segmentation
 from core.cells.splitters.split import Split
 from core.cells.statistics import CellStatistics
 from core.images.image import Image
-from core.results.figures import BLUE, ORANGE, SKY, VERMILION, YELLOW, height_for, panels
+from core.results.figures import BLUE, ORANGE, PALETTE, SKY, VERMILION, YELLOW, height_for, panels
 from core.results.report import Picture, Report
 
 METHOD_NAMES = {
@@ -33,6 +35,7 @@ CONTRAST = (0.5, 99.9)  # Percentiles shown as black and as full colour.
 GAMMA = 0.7  # Lifts dim lamellae, so that an outline that misses one can be seen to.
 ANGLEGRAM_ROWS = 1500  # No more than the page has pixels for.
 MARGIN = 12  # px around a clump shown alone.
+FAINT = 0.6  # Junctions of less confidence are too many to draw.
 MOST_LABELS = 60  # More ids than this would hide the cells.
 
 
@@ -44,6 +47,8 @@ def draw_report(
     if examples.clump:
         t, split = examples.clump
         pictures.append(_anglegram(t, read_frame(task.image, t, channels), split))
+    if statistics.mean_speed_px_per_frame is not None:
+        pictures.append(_tracks(read_frame(task.image, 0, channels), measures))
     if statistics.cells:
         pictures.append(_distributions(measures, statistics.frames, task.image.info.pixel_um))
     return Report("Cells", _headline(statistics), pictures, _methods(task, statistics))
@@ -56,6 +61,14 @@ def _headline(statistics: CellStatistics) -> dict[str, str]:
         "Clumps": f"{statistics.clumps:,}",
         "Unresolved clumps": f"{statistics.unresolved_clumps:,}",
     }
+    if statistics.mean_speed_px_per_frame is not None:
+        fast = statistics.mean_speed_um_per_s
+        speed = f"{60 * fast:.3g} µm/min" if fast else f"{statistics.mean_speed_px_per_frame:.3g} px/frame"
+        headline |= {
+            "Tracks": f"{statistics.tracks:,}",
+            "Contacts": f"{statistics.contacts:,}",
+            "Mean speed": speed,
+        }
     if statistics.mean_area_um2 is not None:
         headline["Mean cell area"] = f"{statistics.mean_area_um2:,.1f} µm²"
     elif statistics.mean_area_px is not None:
@@ -64,7 +77,7 @@ def _headline(statistics: CellStatistics) -> dict[str, str]:
 
 
 def _methods(task: Task[CellParameters], statistics: CellStatistics) -> str:
-    method = task.parameters.method
+    method = task.parameters.splitter
     projection = "Z-stacks were projected by their maximum. " if task.image.info.sizes.Z > 1 else ""
     detection = (
         "Nuclei and foreground were taken from supplied masks."
@@ -74,14 +87,26 @@ def _methods(task: Task[CellParameters], statistics: CellStatistics) -> str:
         "thresholded by hysteresis between the levels of a three-class Otsu, filled, "
         "and opened with a disk of radius 3 px."
     )
+    if task.parameters.preset == "default" and not task.masks:
+        detection = (
+            f"Nuclei (channel {statistics.nuclei_channel}, radius {statistics.nucleus_radius_px:g} px) and cell bodies "
+            f"(channel {statistics.cells_channel}) were thresholded against their local brightness."
+        )
+    tracking = " Cells were tracked by their nuclei, by linear assignment." if task.parameters.tracked else ""
+    if method == "whole":
+        return (
+            f"{projection}{detection}{tracking} Clumps were split into whole, overlapping cells by weighing "
+            "each cell's outlines against the anglegram's junctions (Solís-Lemus et al., MIUA 2017) and the added "
+            f"fluorescence of overlaps{', and against its shape when alone' if tracking else ''}."
+        )
     fallback = (
         f" Those with more than two nuclei, or without two junctions whose line parts the nuclei "
         f"({statistics.unresolved_clumps} of {statistics.clumps}), were split by {METHOD_NAMES['voronoi']}."
     )
     return (
-        "Cells were segmented with vesigram, frame by frame, by the method of Solís-Lemus et al. "
+        "Cells were segmented with vesigram by the method of Solís-Lemus et al. "
         "(Segmentation of overlapping macrophages using anglegram analysis, MIUA 2017). "
-        f"{projection}{detection} A region with two nuclei or more was a clump, "
+        f"{projection}{detection}{tracking} A region with two nuclei or more was a clump, "
         "and its junctions were the peaks of its anglegram's maximum projection. "
         f"Clumps were split by {METHOD_NAMES[method]}.{'' if method == 'voronoi' else fallback}"
     )
@@ -100,7 +125,7 @@ def _overlays(image: Image, channels: Channels, frames: dict[int, Segmentation])
     caption = (
         "Nuclei are magenta and cell bodies green. Outlines are white for a cell alone, blue and yellow in a "
         "clump that was resolved, and orange in one that was not. Dotted outlines are not counted: regions "
-        "without a nucleus, and nuclei without a region. Diamonds are junctions, filled where the cut ran. "
+        "without a nucleus, and nuclei without a region. Diamonds are junctions, filled where two cells meet. "
         "Numbers are the ids in cells.csv."
     )
     return Picture("Outlines and junctions", caption, figure)
@@ -133,9 +158,15 @@ def _draw_segmentation(panel: Axes, found: Segmentation) -> None:
 def _draw_split(panel: Axes, split: Split, marker_size: float = 3) -> None:
     for index, cell in enumerate(split.cells):
         _draw_outline(panel, cell, (SKY, YELLOW)[index % 2] if split.resolved else ORANGE)
-    for junction in split.clump.junctions:
+    for junction in _shown(split):
         face = "white" if junction in split.used else "none"
         panel.plot(junction.x, junction.y, "D", ms=marker_size, mfc=face, mec="white", mew=0.6)
+
+
+def _shown(split: Split) -> list[Junction]:
+    return [
+        j for j in split.clump.junctions if j.confidence is None or j.confidence > FAINT or j in split.used
+    ]
 
 
 def _draw_outline(panel: Axes, patch: Patch, colour: str, style: str = "-") -> None:
@@ -179,11 +210,25 @@ def _draw_matrix(panel: Axes, boundary: np.ndarray) -> None:
 def _draw_projection(panel: Axes, split: Split) -> None:
     projection = maximum_projection(split.clump.boundary)
     panel.plot(projection, color=BLUE)
-    panel.axhline(least_height(projection), color="grey", linestyle="--")
-    for junction in split.clump.junctions:
+    panel.axhline(
+        STRAIGHT if split.method == "whole" else least_height(projection), color="grey", linestyle="--"
+    )
+    for junction in _shown(split):
         face = VERMILION if junction in split.used else "none"
-        panel.plot(junction.index, junction.angle, "D", mfc=face, mec=VERMILION)
+        panel.plot(junction.index, projection[junction.index], "D", mfc=face, mec=VERMILION)
     panel.set(xlabel="Boundary point", ylabel="Greatest inner angle (°)")
+
+
+def _tracks(first: Frame, measures: Measures) -> Picture:
+    figure, (panel,) = panels(height=height_for(first.cells.shape))
+    panel.imshow(_composite(first) // 2)
+    panel.set_axis_off()
+    lines = [np.column_stack([path["x_px"], path["y_px"]]) for path in paths_of(measures.cells).values()]
+    panel.add_collection(LineCollection(lines, colors=PALETTE[1:], linewidths=1), autolim=False)
+    panel.plot(*np.array([line[-1] for line in lines]).T, ".", color="white", markersize=4)
+    return Picture(
+        "Tracks", "Each cell's centroid over time, on the first frame. A dot marks its end.", figure
+    )
 
 
 def _distributions(measures: Measures, frames: int, pixel_um: float | None) -> Picture:

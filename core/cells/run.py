@@ -1,42 +1,59 @@
 """The cell analysis, from an open image to a result folder."""
 
 import tempfile
+from functools import partial
 
 from core.analysis import Outcome, Task
-from core.cells.analyse import analyse
+from core.cells.analyse import Survey, segment, survey
 from core.cells.examples import Examples
-from core.cells.frame import read_detection, read_frame
-from core.cells.layers import Spool
+from core.cells.frame import raw_projection
+from core.cells.layers import Layers, label_images
 from core.cells.measures import Measures, measure
-from core.cells.parameters import CellParameters, choose_channels
+from core.cells.migration import migration
+from core.cells.parameters import CellParameters
+from core.cells.segmentation import Segmentation
+from core.cells.setup import set_up
+from core.cells.spool import Spool
 from core.cells.statistics import CellStatistics
 from core.cells.summarise import summarise, warnings_about
 from core.cells.tables import write_tables
 from core.results.masks import write_masks
 from core.results.report import Report
+from core.threads import in_parallel
 
 
 def run(task: Task[CellParameters]) -> Outcome[CellStatistics]:
-    """Find and measure the cells of every frame, holding the pixels of one frame at a time."""
-    info = task.image.info
-    channels = choose_channels(info, task.parameters)
-    measured, examples = [], Examples(info.sizes.T)
-    with tempfile.TemporaryFile(dir=task.folder) as file:
-        spool = Spool(file, (info.sizes.Y, info.sizes.X))
-        for t in task.progress.over(range(info.sizes.T), "Finding cells"):
-            frame = read_frame(task.image, t, channels)
-            found = analyse(frame, task.parameters, read_detection(task.masks, t) if task.masks else None)
-            measured.append(measure(t, frame, found))
-            spool.add(found)
+    """Find, follow and measure the cells, holding the pixels of a few frames at a time."""
+    info, setup = task.image.info, set_up(task.image, task.masks, task.parameters)
+    measured, extents, examples = [], [], Examples(info.sizes.T)
+    with tempfile.TemporaryFile(dir=task.folder) as first, tempfile.TemporaryFile(dir=task.folder) as second:
+        known, layers = survey(task, setup, Spool(first)), Spool[Layers](second)
+        frames = in_parallel(partial(_finish_frame, known, layers), range(info.sizes.T))
+        for t, (found, rows, extent) in enumerate(
+            task.progress.over(frames, "Outlining cells", info.sizes.T)
+        ):
             examples.offer(t, found)
-        write_masks(task.folder, task.progress.over(spool.masks(), "Writing masks"), info)
+            measured.append(rows)
+            extents.append(extent)
+        images = label_images(layers, extents, (info.sizes.Y, info.sizes.X))
+        write_masks(task.folder, task.progress.over(images, "Writing masks"), info)
     measures = Measures.joined(measured)
-    write_tables(task.folder, measures, info)
-    statistics = summarise(measures, info, channels)
+    moves = migration(measures, known.lineage.parents if known.lineage else None)
+    write_tables(task.folder, measures, moves, info)
+    statistics = summarise(measures, moves, info, setup, task.parameters)
 
     def report() -> Report:
         from core.cells.report import draw_report  # Not at the top: it imports matplotlib.
 
         return draw_report(task, statistics, measures, examples)
 
-    return Outcome(statistics, warnings_about(statistics, measures, info), report)
+    return Outcome(statistics, warnings_about(statistics, measures, info, task.parameters), report)
+
+
+def _finish_frame(
+    known: Survey, spool: Spool[Layers], t: int
+) -> tuple[Segmentation, Measures, tuple[int, int]]:
+    image, found = known.task.image, segment(known, t)
+    planes = [raw_projection(image, t, c) for c in range(image.info.sizes.C)]
+    spool[t] = layers = Layers.of(found, planes[0].shape, len(known.lineage.rows) if known.lineage else 0)
+    return found, measure(t, planes, known.setup.channels.nuclei, found), layers.extent

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from core.cells.patch import Patch
+from core.cells.patch import Patch, intersection
 
 
 class Score(NamedTuple):
@@ -29,14 +29,6 @@ def score(found: Sequence[Patch], truth: Sequence[Patch]) -> list[Score]:
     for t, f in zip(*linear_sum_assignment(jaccard, maximize=True), strict=True):
         scores[t] = Score(common[t, f] / found_areas[f], common[t, f] / true_areas[t], jaccard[t, f])
     return scores
-
-
-def intersection(first: Patch, second: Patch) -> int:
-    """The number of pixels in both."""
-    top, left = max(first.top, second.top), max(first.left, second.left)
-    a, b = (patch.mask[top - patch.top :, left - patch.left :] for patch in (first, second))
-    height, width = min(a.shape[0], b.shape[0]), min(a.shape[1], b.shape[1])
-    return int(np.count_nonzero(a[:height, :width] & b[:height, :width]))
 
 
 def matched_points(found: np.ndarray, truth: np.ndarray, within: float) -> np.ndarray:

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from core.cells.boundary import outlines
+from core.cells.concavities import count_corners
 
 # Kulpa's factor: a chain of 8-connected steps is this much too long, averaged over directions.
 CHAIN_CORRECTION = np.pi * (1 + np.sqrt(2)) / 8
@@ -21,14 +22,17 @@ class Shape(NamedTuple):
     minor_axis: float
     orientation: float
     solidity: float
+    corners: int
 
 
 def shape_of(mask: np.ndarray) -> Shape:
     parts = outlines(mask)
     # An outline runs through pixel centres, half a pixel inside the edge, which shortens it by π.
     perimeter = sum(CHAIN_CORRECTION * cv2.arcLength(part.astype(np.int32), True) + np.pi for part in parts)
-    corners = (np.vstack(parts)[:, None] + PIXEL_CORNERS).reshape(-1, 2).astype(np.int32)
-    moments = cv2.moments(mask.astype(np.uint8), binaryImage=True)
+    corners = (
+        (cv2.convexHull(np.vstack(parts).astype(np.int32)) + PIXEL_CORNERS).reshape(-1, 2).astype(np.int32)
+    )
+    moments = cv2.moments(mask.astype(np.uint8))
     xx, yy, xy = (moments[name] / moments["m00"] for name in ("mu20", "mu02", "mu11"))
     mean, spread = (xx + yy) / 2 + PIXEL_VARIANCE, np.hypot((xx - yy) / 2, xy)
     return Shape(
@@ -37,4 +41,5 @@ def shape_of(mask: np.ndarray) -> Shape:
         minor_axis=4 * np.sqrt(mean - spread),
         orientation=np.degrees(np.arctan2(-2 * xy, xx - yy) / 2),
         solidity=moments["m00"] / cv2.contourArea(cv2.convexHull(corners)),
+        corners=count_corners(max(parts, key=len)),
     )

@@ -3,7 +3,9 @@
 import numpy as np
 
 from core.cells.measures import NO_CLUMP, Measures
-from core.cells.parameters import Channels
+from core.cells.migration import NO_PARENT, Migration
+from core.cells.parameters import CellParameters
+from core.cells.setup import Setup
 from core.cells.statistics import CellStatistics
 from core.images.info import ImageInfo
 
@@ -11,10 +13,15 @@ from core.images.info import ImageInfo
 FLOODED = 0.25
 
 
-def summarise(measures: Measures, info: ImageInfo, channels: Channels) -> CellStatistics:
+def summarise(
+    measures: Measures, moves: Migration, info: ImageInfo, setup: Setup, parameters: CellParameters
+) -> CellStatistics:
     cells, clumps = measures.cells, measures.clumps
     clumped = cells[cells["clump"] != NO_CLUMP]
     pixel_um2 = info.pixel_um and info.pixel_um**2
+    tracks, steps = moves.tracks, (moves.tracks["duration_frames"] - 1).sum()
+    speed = float(tracks["path_length_px"].sum() / steps) if steps else None
+    straightness = tracks["straightness"][(tracks["duration_frames"] > 2) & (tracks["path_length_px"] > 0)]
     return CellStatistics(
         frames=info.sizes.T,
         cells=len(cells),
@@ -29,12 +36,26 @@ def summarise(measures: Measures, info: ImageInfo, channels: Channels) -> CellSt
         mean_area_um2=_mean(cells["area_px"], pixel_um2),
         mean_shared_area_px=_mean(clumped["shared_area_px"], 1),
         mean_shared_area_um2=_mean(clumped["shared_area_px"], pixel_um2),
-        nuclei_channel=channels.nuclei,
-        cells_channel=channels.cells,
+        tracks=len(tracks) if parameters.tracked else None,
+        divisions=len(set(tracks["parent"]) - {NO_PARENT}) if parameters.tracked else None,
+        contacts=len(moves.contacts),
+        mean_contact_frames=_mean(moves.contacts["duration_frames"], 1),
+        mean_contact_s=_mean(moves.contacts["duration_frames"], info.interval_s),
+        mean_speed_px_per_frame=speed,
+        mean_speed_um_per_s=info.pixel_um
+        and info.interval_s
+        and speed
+        and speed * info.pixel_um / info.interval_s,
+        mean_straightness=_mean(straightness, 1),
+        nucleus_radius_px=setup.radius if parameters.preset == "default" else None,
+        nuclei_channel=setup.channels.nuclei,
+        cells_channel=setup.channels.cells,
     )
 
 
-def warnings_about(statistics: CellStatistics, measures: Measures, info: ImageInfo) -> list[str]:
+def warnings_about(
+    statistics: CellStatistics, measures: Measures, info: ImageInfo, parameters: CellParameters
+) -> list[str]:
     warnings = []
     if info.sizes.Z > 1:
         warnings.append(f"The {info.sizes.Z} slices of each frame were projected by their maximum.")
@@ -44,7 +65,11 @@ def warnings_about(statistics: CellStatistics, measures: Measures, info: ImageIn
         warnings.append(
             f"{statistics.nuclei_without_cell} nuclei lie in no cell body, and were not counted as cells."
         )
-    if statistics.unresolved_clumps:
+    if statistics.unresolved_clumps and parameters.splitter == "whole":
+        warnings.append(
+            f"{statistics.unresolved_clumps} of {statistics.clumps} clumps are in doubt, and marked unresolved."
+        )
+    elif statistics.unresolved_clumps:
         warnings.append(
             f"{statistics.unresolved_clumps} of {statistics.clumps} clumps have more than two nuclei, or no "
             "two junctions whose line parts them. They were split by Voronoi and are marked unresolved."

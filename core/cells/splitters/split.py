@@ -1,18 +1,11 @@
-"""A clump split by the method asked for, or by Voronoi where that method does not apply."""
+"""What a splitter makes of a clump."""
 
 from dataclasses import dataclass
-
-import numpy as np
 
 from core.cells.clumps import Clump
 from core.cells.junctions import Junction
 from core.cells.parameters import Method
 from core.cells.patch import Patch
-from core.cells.splitters.cut import choose_cut
-from core.cells.splitters.edges import edge_following
-from core.cells.splitters.slicing import slicing
-from core.cells.splitters.som import som_fitting
-from core.cells.splitters.voronoi import voronoi
 
 
 @dataclass(frozen=True)
@@ -24,17 +17,5 @@ class Split:
     method: Method
     resolved: bool
     used: tuple[Junction, ...] = ()
-
-
-def split_clump(clump: Clump, plane: np.ndarray, method: Method, seed: int = 0) -> Split:
-    """`plane` is the whole frame of cell bodies, in float32."""
-    cut = None if method == "voronoi" else choose_cut(clump)
-    if cut is None:
-        return Split(clump, voronoi(clump), "voronoi", resolved=method == "voronoi")
-    if method == "edges":
-        cells = edge_following(clump, cut, plane)
-    elif method == "som":
-        cells = som_fitting(clump, cut, plane, seed)
-    else:
-        cells = slicing(clump, cut)
-    return Split(clump, cells, method, resolved=True, used=cut.junctions)
+    confidences: list[float] | None = None
+    """Each cell's expected Jaccard index. The paper's methods give none."""

@@ -58,11 +58,11 @@ def test_the_demo_agrees_with_its_truth_in_pixels_and_micrometres(tmp_path):
     assert float(last["area_um2"]) == pytest.approx(int(last["area_px"]) * PIXEL_UM**2)
     assert float(last["x_um"]) == pytest.approx(float(last["x_px"]) * PIXEL_UM)
     assert float(last["time_s"]) == 3 * INTERVAL_S
-    assert (out / "report.html").read_text(encoding="utf-8").count("image/png") == 3
+    assert (out / "report.html").read_text(encoding="utf-8").count("image/png") == 4
 
 
 def test_overlapping_cells_are_stored_whole_in_layers_and_match_the_table(tmp_path, movie):
-    analysed(tmp_path, movie.tzcyx, method="som")
+    analysed(tmp_path, movie.tzcyx, preset="paper", method="som")
     stack, nuclei, rows = (
         stored(tmp_path, "cells", 4),
         stored(tmp_path, "nuclei", 4),
@@ -81,7 +81,7 @@ def test_overlapping_cells_are_stored_whole_in_layers_and_match_the_table(tmp_pa
         assert min(s.jaccard for s in score(found, truth)) > 0.75
 
 
-@pytest.mark.parametrize("shape", [(2, 1, 2, 64, 64), (1, 1, 2, 1, 1)])
+@pytest.mark.parametrize("shape", [(2, 1, 2, 64, 64), (1, 1, 2, 2, 2)])
 def test_an_empty_field_has_no_cells_and_still_every_file(tmp_path, shape):
     outcome = analysed(tmp_path, np.random.default_rng(0).poisson(20, shape))
     assert (outcome.statistics.cells, outcome.statistics.mean_area_px) == (0, None)
@@ -102,7 +102,7 @@ def test_masks_replace_detection_whatever_their_labels(tmp_path):
     masks = np.zeros((1, 1, 2, 20, 40), np.uint32)
     masks[0, 0, 0, 10, [9, 30]] = 7, 4_000_000_000
     masks[0, 0, 1, 5:15, :] = 255
-    analysed(tmp_path, np.zeros((1, 1, 1, 20, 40)), masks)
+    analysed(tmp_path, np.zeros((1, 1, 1, 20, 40)), masks, preset="paper")
     rows = [(r["area_px"], r["clump"], r["resolved"], r["touches_border"]) for r in table(tmp_path, "cells")]
     assert rows == [("200", "0", "false", "true")] * 2
 
@@ -136,10 +136,10 @@ def test_channels_are_chosen_by_index_or_name(values, channels):
     ("channels", "masks", "values", "cause"),
     [
         (1, None, {}, "one channel"),
-        (2, None, {"nuclei_channel": 2}, "nuclei_channel"),
-        (2, None, {"cells_channel": "actin"}, "cells_channel"),
+        (2, None, {"nuclei_channel": 2}, "no channel 2"),
+        (2, None, {"cells_channel": "actin"}, "no channel 'actin'"),
         (2, None, {"nuclei_channel": 1, "cells_channel": 1}, "both channel 1"),
-        (2, None, {"track": "true"}, "each frame alone"),
+        (2, None, {"track": "true", "preset": "paper"}, "each frame alone"),
         (2, blank(1, 1, 2, 8, 9), {}, "X=9"),
         (2, blank(1, 1, 1, 8, 8), {}, "C=1"),
     ],

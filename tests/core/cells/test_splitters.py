@@ -6,14 +6,20 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from core.cells.analyse import analyse
-from core.cells.frame import Detection, Frame
-from core.cells.parameters import CellParameters, Method
-from core.cells.patch import Patch
-from core.cells.score import intersection, score
+from benchmarks.cell_scenes import segmented
+from core.cells.frame import Detection
+from core.cells.parameters import Method
+from core.cells.patch import Patch, intersection
+from core.cells.score import score
 from core.cells.simulate import ellipse_pair, expose
 
 METHODS = get_args(Method)
+
+
+def by_paper(plane, given, **settings):
+    masks = np.array([given.nuclei, given.foreground], np.int32)[None, None]
+    preset = "default" if settings["method"] == "whole" else "paper"
+    return segmented(plane[None, None, None], masks, preset=preset, **settings)[0]
 
 
 def disk(y, x, radius):
@@ -28,7 +34,7 @@ def split(masks, centres, method, seed=0):
     for label, (y, x) in enumerate(centres, 1):
         nuclei[int(y), int(x)] = label
     given = Detection(nuclei, np.any(masks, axis=0))
-    [result] = analyse(Frame(plane, plane), CellParameters(method=method, seed=seed), given).splits
+    [result] = by_paper(plane, given, method=method, seed=seed).splits
     return result, truth
 
 
@@ -62,7 +68,7 @@ def test_a_deeper_notch_in_one_cell_does_not_mislead_the_cut():
     assert [junction.x for junction in result.used] == pytest.approx([95, 95], abs=2)
 
 
-@pytest.mark.parametrize("method", METHODS[1:])
+@pytest.mark.parametrize("method", METHODS[2:])
 @pytest.mark.parametrize(
     ("masks", "centres"),
     [
@@ -92,6 +98,6 @@ def test_every_nucleus_in_any_foreground_gets_one_cell_inside_it(seed, count, me
     plane = ndimage.gaussian_filter(rng.normal(size=(60, 60)), rng.uniform(1, 5)).astype(np.float32)
     foreground, nuclei = plane > np.quantile(plane, 0.4), np.zeros(plane.shape, int)
     nuclei.flat[rng.choice(np.flatnonzero(foreground), count, replace=False)] = np.arange(1, count + 1)
-    found = analyse(Frame(plane, plane), CellParameters(method=method), Detection(nuclei, foreground))
+    found = by_paper(plane, Detection(nuclei, foreground), method=method)
     assert len(found.cells) == count
     assert all(cell.body.area and cell.body.under(foreground).all() for cell in found.cells)

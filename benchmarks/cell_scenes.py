@@ -1,0 +1,42 @@
+"""The analysis of a simulated movie, and its score."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from core.analysis import Task
+from core.cells.analyse import segment, survey
+from core.cells.parameters import CellParameters
+from core.cells.score import score
+from core.cells.setup import set_up
+from core.cells.spool import Spool
+from core.images.image import Image
+
+
+def given(movie):
+    """The true nuclei and foreground as TZCYX masks, as the paper's evaluation supplies them."""
+    masks = np.zeros((len(movie.pixels), 1, 2, *movie.pixels.shape[1:3]), np.uint16)
+    for (labels, foreground), cells, nuclei in zip(masks[:, 0], movie.cells, movie.nuclei, strict=True):
+        for label, (cell, nucleus) in enumerate(zip(cells, nuclei, strict=True), 1):
+            labels[nucleus.box][nucleus.mask], foreground[cell.box][cell.mask] = label, 1
+    return masks
+
+
+def segmented(pixels, masks=None, **settings):
+    """The segmentation of each frame of a TZCYX array."""
+    task = Task(
+        Image.of(pixels), None if masks is None else Image.of(masks), CellParameters(**settings), Path()
+    )
+    with tempfile.TemporaryFile() as file:
+        known = survey(task, set_up(task.image, task.masks, task.parameters), Spool(file))
+        return [segment(known, t) for t in range(len(pixels))]
+
+
+def jaccards(bodies, truth):
+    """One for each true cell, and 0 for each cell too many."""
+    return [each.jaccard for each in score(bodies, truth)] + [0] * (len(bodies) - len(truth))
+
+
+def cell_jaccards(found, truth):
+    return jaccards([cell.body for cell in found.cells], truth)

@@ -1,0 +1,1 @@
+"""The default's nuclei and foreground. Every length is in nucleus radii, so any magnification will do."""

@@ -1,0 +1,92 @@
+"""The foreground: where the cell channel has a fair share of the nearby cells' own brightness."""
+
+import cv2
+import numpy as np
+
+from core.cells.detection.planes import above_background, blurred, disk, enlarged, noise_of, shrunk
+
+SMOOTHING, OPENING = 0.08, 0.2  # nucleus radii. The opening takes off filopodia.
+NEIGHBOURHOOD = 5  # nucleus radii: the σ over which cells are taken to be lit alike.
+ROUNDS = 4
+# The edge is at a share of the cells' geometric mean. The clearer the image, the fainter a lamella can be trusted.
+SHARES, CONTRASTS = (0.33, 0.24), (60, 170)
+GLOW = 0.12  # Next to something bright, less than this share of it is its blur.
+LEAST_SIGMAS = 2
+SMALLEST_GAP, LARGEST_HOLE = 1, 6  # nucleus areas. Between them, a hole is part of the cell if it is lit.
+SHEET_NUCLEI, SHEET_CYTOPLASM = 0.05, 0.5  # See _is_sheet.
+
+
+def cell_plane(plane: np.ndarray, radius: float) -> np.ndarray:
+    return blurred(plane, max(SMOOTHING * radius, 0.6))
+
+
+def cell_light(plane: np.ndarray, radius: float) -> np.ndarray:
+    """The cell channel, smoothed and without its background."""
+    return above_background(cell_plane(plane, radius), radius)
+
+
+def find_bodies(light: np.ndarray, nuclei: np.ndarray, radius: float) -> np.ndarray:
+    """A boolean mask, which holds the boolean `nuclei`."""
+    if not nuclei.any():
+        return nuclei
+    threshold = enlarged(_threshold(light, nuclei, radius), light.shape)
+    mask = ((light > threshold) | nuclei).view(np.uint8)
+    if _is_sheet(light, nuclei, radius):
+        return np.ones_like(nuclei)
+    _fill_holes(mask, light > threshold / 3, np.pi * radius**2)
+    return cv2.morphologyEx(mask, cv2.MORPH_OPEN, disk(OPENING * radius)).view(bool) | nuclei
+
+
+def _threshold(light: np.ndarray, nuclei: np.ndarray, radius: float) -> np.ndarray:
+    """On a coarse grid. It starts from the light around the nuclei, and settles on that of whole cells."""
+    small, inside = shrunk(light, radius / 2), shrunk(nuclei.astype(np.float32), radius / 2)
+    floor, radius = LEAST_SIGMAS * noise_of(light) + 1e-30, radius * small.shape[1] / light.shape[1]
+    logs, inside = np.log(np.maximum(small, floor)), cv2.dilate(inside, disk(0.3 * radius))
+    typical = np.sum(inside * logs) / inside.sum()
+    share = np.interp(typical - np.log(_grain(light, floor)), np.log(CONTRASTS), SHARES)
+    for _ in range(ROUNDS):
+        total, weight = (blurred(plane, NEIGHBOURHOOD * radius) for plane in (inside * logs, inside))
+        threshold = np.maximum(share * np.exp((total + 1e-3 * typical) / (weight + 1e-3)), floor).astype(
+            np.float32
+        )
+        inside = (small > threshold).astype(np.float32)
+    return np.maximum(threshold, GLOW * cv2.dilate(small, disk(0.3 * radius)))
+
+
+def _grain(light: np.ndarray, floor: float) -> float:
+    """σ of the glass from pixel to pixel, which leaves out what is left of its shading."""
+    sample = light[::5, ::4]
+    steps = np.abs(np.diff(sample))[sample[:, 1:] < floor]
+    return 1.05 * float(np.median(steps)) + 1e-30 if len(steps) else floor  # 1.05 is MAD to σ, over √2.
+
+
+def _is_sheet(light: np.ndarray, nuclei: np.ndarray, radius: float) -> bool:
+    """Whether nuclei are dense and leave no glass: most of the field is then no darker than their surroundings."""
+    if nuclei.mean() < SHEET_NUCLEI:
+        return False
+    small = shrunk(light, radius / 2)
+    away = (
+        cv2.distanceTransform(
+            (shrunk(nuclei.astype(np.float32), radius / 2) < 0.5).view(np.uint8), cv2.DIST_L2, 3
+        )
+        / 2
+    )
+    around = small[(away > 0.4) & (away < 1)]
+    return bool(
+        len(around)
+        and np.percentile(away, 99) < 3
+        and np.median(around) * SHEET_CYTOPLASM < 3 * noise_of(light)
+    )
+
+
+def _fill_holes(mask: np.ndarray, lit: np.ndarray, nucleus_area: float) -> None:
+    """In place. A cell can be dark within a rim of microtubules, while the glass between cells is darker still."""
+    contours, tree = cv2.findContours(mask, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
+    for contour, (*_, parent) in zip(contours, tree[0].tolist(), strict=True):
+        area = cv2.contourArea(contour) / nucleus_area
+        if parent < 0 or area > LARGEST_HOLE:
+            continue
+        x, y, width, height = cv2.boundingRect(contour)
+        box = np.s_[y : y + height, x : x + width]
+        if area < SMALLEST_GAP or lit[box][mask[box] == 0].mean() > 0.5:
+            cv2.fillPoly(mask, [contour], (1,))

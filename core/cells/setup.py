@@ -1,0 +1,125 @@
+"""What holds for a whole movie: which channels to read, and how large a nucleus is."""
+
+import re
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from core.cells.detection.nuclei import find_nuclei
+from core.cells.detection.planes import above_background, blurred, noise_of
+from core.cells.foreground import components, filled
+from core.cells.frame import projection, read_detection
+from core.cells.parameters import CellParameters, Channels, choose_channels, named_channels
+from core.errors import UnusableError
+from core.images.image import Image
+
+SAMPLED_FRAMES = 5
+USUAL_RADIUS, LEAST_RADIUS = 10.0, 2.5  # pixels
+NUCLEAR_STAINS = re.compile(r"dapi|hoechst|draq|h2b|histone|nuclei|nucleus|nuclear", re.IGNORECASE)
+LIT_SIGMAS = 10  # A channel with nothing this far above its noise is empty.
+LEAST_NESTING = 0.15  # Nuclei lie within cells more than cells within nuclei, by at least this share.
+SHEET = 0.12  # Of the brightest value. If the median pixel has more, there is hardly any glass.
+TEXTURED = 0.8  # Smoothing leaves white noise a fifth of what it takes away.
+SAME = 0.95  # Channels whose bright parts agree this well are one, as red and blue are in magenta.
+
+
+@dataclass(frozen=True)
+class Setup:
+    channels: Channels
+    radius: float
+
+
+def set_up(image: Image, masks: Image | None, parameters: CellParameters) -> Setup:
+    frames = np.unique(np.linspace(0, image.info.sizes.T - 1, SAMPLED_FRAMES).astype(int)).tolist()
+    if parameters.preset == "paper":
+        return Setup(choose_channels(image.info, parameters), USUAL_RADIUS)
+    channels = _channels(image, frames, parameters, must_be_sure=masks is None)
+    if parameters.nucleus_radius_px:
+        return Setup(channels, parameters.nucleus_radius_px)
+    if masks is not None:
+        return Setup(channels, _typical_radius([read_detection(masks, t).nuclei for t in frames]))
+    return Setup(channels, _radius([projection(image, t, channels.nuclei) for t in frames]))
+
+
+def _channels(image: Image, frames: list[int], parameters: CellParameters, must_be_sure: bool) -> Channels:
+    nuclei, cells = named_channels(image.info, parameters)
+    stained = [c for c, name in enumerate(image.info.channels) if NUCLEAR_STAINS.search(name) and c != cells]
+    nuclei = stained[0] if nuclei is None and len(stained) == 1 else nuclei
+    if nuclei is not None and cells is not None:
+        return Channels(nuclei, cells)
+    bright = {
+        c: np.array([_bright(projection(image, t, c)) for t in frames]) for c in range(image.info.sizes.C)
+    }
+    free = _distinct([c for c in bright if bright[c].any() and c not in (nuclei, cells)], bright)
+    if cells is None and free:
+        cells = max(free, key=lambda c: bright[c].sum())
+        free.remove(cells)
+    if nuclei is None and cells is not None:
+        within = [c for c in free if _nesting(bright[c], bright[cells]) > LEAST_NESTING]
+        if len(within) != 1 and must_be_sure:
+            raise UnusableError(_doubt(image, cells, free, within))
+        nuclei = within[0] if within else None
+    return choose_channels(
+        image.info, parameters.model_copy(update={"nuclei_channel": nuclei, "cells_channel": cells})
+    )
+
+
+def _doubt(image: Image, cells: int, free: list[int], within: list[int]) -> str:
+    if within:
+        cause = f"channels {' and '.join(map(str, within))} could each hold them"
+    else:
+        cause = (
+            f"no channel lies within channel {cells}"
+            if free
+            else f"only channel {cells} shows anything of its own"
+        )
+    return (
+        f"Cannot tell which channel holds the nuclei: {cause}. "
+        f"Set nuclei_channel and cells_channel, from: {image.info.channel_choices()}."
+    )
+
+
+def _distinct(channels: list[int], bright: dict[int, np.ndarray]) -> list[int]:
+    def same(a: int, b: int) -> bool:
+        return (bright[a] & bright[b]).sum() > SAME * (bright[a] | bright[b]).sum()
+
+    return [c for i, c in enumerate(channels) if not any(same(c, other) for other in channels[:i])]
+
+
+def _nesting(inner: np.ndarray, outer: np.ndarray) -> float:
+    both = (inner & outer).sum()
+    return both / inner.sum() - both / max(outer.sum(), 1)
+
+
+def _bright(plane: np.ndarray) -> np.ndarray:
+    """By Otsu's threshold on the square root, which gives dim objects a say. It needs no scale."""
+    smooth = blurred(plane, 1.5)
+    excess = above_background(smooth, max(min(plane.shape) / 30, USUAL_RADIUS))
+    noise, (middle, top) = noise_of(excess), np.percentile(excess[::2, ::2], (50, 99.95))
+    large = min(plane.shape) >= 4 * LEAST_RADIUS
+    if (
+        large and middle > SHEET * top and noise > TEXTURED * np.std(plane - smooth)
+    ):  # A sheet, with no glass.
+        return np.ones(plane.shape, bool)
+    if top <= LIT_SIGMAS * noise or not large:
+        return np.zeros(plane.shape, bool)
+    levels = (255 * np.sqrt((excess / top).clip(0, 1))).astype(np.uint8)
+    return filled((cv2.threshold(levels, 0, 1, cv2.THRESH_OTSU)[1] > 0) & (excess > 3 * noise))
+
+
+def _radius(planes: list[np.ndarray]) -> float:
+    """A rough one from a threshold, then that of the nuclei which are found with it."""
+    radius = _typical_radius([components(_bright(plane)) for plane in planes])
+    for _ in range(2):
+        radius = _typical_radius([find_nuclei(plane, radius) for plane in planes])
+    return radius
+
+
+def _typical_radius(labelled: list[np.ndarray]) -> float:
+    """A median that is weighted by radius, so that neither specks nor a few merged nuclei move it."""
+    areas = np.concatenate([np.bincount(labels.ravel())[1:] for labels in labelled])
+    radii = np.sort(np.sqrt(areas[areas > 0] / np.pi))
+    if not len(radii):
+        return USUAL_RADIUS
+    return max(round(float(radii[np.searchsorted(np.cumsum(radii), radii.sum() / 2)]), 1), LEAST_RADIUS)

@@ -1,0 +1,1 @@
+"""One id for each cell over time, from its nucleus."""
