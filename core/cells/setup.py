@@ -97,12 +97,12 @@ def _bright(plane: np.ndarray) -> np.ndarray:
     smooth = blurred(plane, 1.5)
     excess = above_background(smooth, max(min(plane.shape) / 30, USUAL_RADIUS))
     noise, (middle, top) = noise_of(excess), np.percentile(excess[::2, ::2], (50, 99.95))
-    large = min(plane.shape) >= 4 * LEAST_RADIUS
+    usable = min(plane.shape) >= 4 * LEAST_RADIUS and np.ptp(plane) > 0
     if (
         large and middle > SHEET * top and noise > TEXTURED * np.std(plane - smooth)
     ):  # A sheet, with no glass.
         return np.ones(plane.shape, bool)
-    if top <= LIT_SIGMAS * noise or not large:
+    if top <= LIT_SIGMAS * noise or not usable:
         return np.zeros(plane.shape, bool)
     levels = (255 * np.sqrt((excess / top).clip(0, 1))).astype(np.uint8)
     return filled((cv2.threshold(levels, 0, 1, cv2.THRESH_OTSU)[1] > 0) & (excess > 3 * noise))
