@@ -90,12 +90,19 @@ def _named(known: Survey, t: int, regions: list[Region]) -> Iterator[Named]:
     hidden = lineage.hidden.get(t, {}) if lineage and not known.task.masks else {}
     for region in regions:
         named = {cell: nucleus for nucleus, cell in zip(region.nuclei, ids, strict=False) if cell}
-        seeds = {
-            c: Seed.near(at, region.patch, known.setup.radius)
-            for c, at in hidden.items()
-            if region.patch.holds(at)
-        }
-        yield region.patch, named | seeds
+        for cell, at in hidden.items():
+            if region.patch.holds(at):
+                named = _with_hidden(named, cell, at, region.patch, known.setup.radius)
+        yield region.patch, named
+
+
+def _with_hidden(
+    named: dict[int, Patch], cell: int, at: np.ndarray, region: Patch, radius: float
+) -> dict[int, Patch]:
+    """A nucleus under which another hides is both of them, and its own lies as far to the other side."""
+    hosts = [c for c, nucleus in named.items() if not isinstance(nucleus, Seed) and nucleus.holds(at)]
+    places = {host: 2 * named[host].centre - at for host in hosts} | {cell: at}
+    return named | {each: Seed.near(place, region, radius) for each, place in places.items()}
 
 
 def _splitter(known: Survey, t: int) -> Callable[[Patch, dict[int, Patch]], Split]:

@@ -8,6 +8,7 @@ import numpy as np
 from core.cells.parameters import Channels
 from core.errors import UnusableError
 from core.images.image import Image
+from core.images.padding import padding
 
 
 @dataclass(frozen=True)
@@ -48,11 +49,11 @@ def read_detection(masks: Image, t: int) -> Detection:
 def projection(image: Image, t: int, channel: int) -> np.ndarray:
     """The maximum over Z in float32. NaN and borders of zeros, as registration leaves them, become background."""
     plane = raw_projection(image, t, channel).astype(np.float32)
-    missing = ~np.isfinite(plane) if image.info.dtype.startswith("float") else None
-    if missing is not None and missing.any():
-        plane[missing] = np.median(plane[~missing]) if not missing.all() else 0
-    if not all(edge.any() for edge in (plane[0], plane[-1], plane[:, 0], plane[:, -1])):
-        plane[~plane.any(axis=1, keepdims=True) | ~plane.any(axis=0)] = np.median(plane)
+    padded = not all(edge.all() for edge in (plane[0], plane[-1], plane[:, 0], plane[:, -1]))
+    if padded or image.info.dtype.startswith("float"):
+        missing = ~np.isfinite(plane) | (padding(plane[None])[0] if padded else False)
+        if missing.any():
+            plane[missing] = np.percentile(plane[~missing][::7], 30) if not missing.all() else 0
     return plane
 
 

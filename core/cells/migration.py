@@ -8,6 +8,7 @@ import numpy as np
 from core.cells.measures import Measures, packed
 
 HEADING_FRAMES = 5  # A heading is the displacement over up to this many frames, before a contact or after it.
+LEAST_MOVE = 0.1  # Of a cell's width. Less is the jitter of its outline, and has no heading.
 NO_PARENT = 0
 
 
@@ -17,6 +18,7 @@ class TrackRow(NamedTuple):
     start: int
     stop: int
     duration_frames: int
+    measured_frames: int
     path_length_px: float
     displacement_px: float
     speed_px_per_frame: float
@@ -49,7 +51,9 @@ def migration(measures: Measures, parents: dict[int, int] | None) -> Migration:
 
 
 def paths_of(cells: np.ndarray) -> dict[int, np.ndarray]:
-    cells = cells[["frame", "cell", "y_px", "x_px", "area_px"]][np.argsort(cells["cell"], kind="stable")]
+    cells = cells[["frame", "cell", "y_px", "x_px", "area_px", "touches_border"]][
+        np.argsort(cells["cell"], kind="stable")
+    ]
     ids, firsts = np.unique(cells["cell"], return_index=True)
     return dict(zip(ids.tolist(), np.split(cells, firsts[1:]), strict=False))
 
@@ -60,16 +64,17 @@ def _places(path: np.ndarray) -> np.ndarray:
 
 
 def _track(path: np.ndarray, parent: int) -> TrackRow:
-    places, (start, last) = _places(path), path["frame"][[0, -1]]
-    length, displacement = np.abs(np.diff(places)).sum(), abs(places[-1] - places[0])
-    speed, straightness = (
-        length / (last - start) if last > start else np.nan,
-        displacement / length if length else np.nan,
+    """The centroid of a cell that the image's edge cuts lags behind it, so only its whole frames are measured."""
+    whole, (start, last) = ~path["touches_border"], path["frame"][[0, -1]]
+    counted = whole[1:] & whole[:-1]
+    steps, frames = np.diff(_places(path))[counted], np.diff(path["frame"])[counted].sum()
+    length, displacement = np.abs(steps).sum(), abs(steps.sum())
+    speed, straightness = length / frames if frames else np.nan, displacement / length if length else np.nan
+    span, area = (
+        (start, last + 1, last + 1 - start, frames),
+        path["area_px"][whole].mean() if whole.any() else np.nan,
     )
-    span = (start, last + 1, last + 1 - start)
-    return TrackRow(
-        path["cell"][0], parent, *span, length, displacement, speed, straightness, path["area_px"].mean()
-    )
+    return TrackRow(path["cell"][0], parent, *span, length, displacement, speed, straightness, area)
 
 
 def _contacts(touches: np.ndarray, paths: dict[int, np.ndarray]) -> Iterator[ContactRow]:
@@ -97,4 +102,5 @@ def _turn(path: np.ndarray, start: int, stop: int) -> float:
         path["frame"], [(start - HEADING_FRAMES, start + 1), (stop - 1, stop + HEADING_FRAMES)]
     )
     before, after = (np.diff(_places(path[first:last])).sum() for first, last in spans)
-    return float(np.angle(after / before, deg=True)) if before and after else np.nan
+    moved = min(abs(before), abs(after)) > LEAST_MOVE * np.sqrt(path["area_px"].mean())
+    return float(np.angle(after / before, deg=True)) if moved else np.nan

@@ -17,10 +17,12 @@ from core.images.image import Image
 SAMPLED_FRAMES = 5
 USUAL_RADIUS, LEAST_RADIUS = 10.0, 2.5  # pixels
 NUCLEAR_STAINS = re.compile(r"dapi|hoechst|draq|h2b|histone|nuclei|nucleus|nuclear", re.IGNORECASE)
-LIT_SIGMAS = 10  # A channel with nothing this far above its noise is empty.
+LIT_SIGMAS = (
+    4.5  # Noise reaches 3.1 in a thousandth of the pixels. A channel with no more than that is empty.
+)
 LEAST_NESTING = 0.15  # Nuclei lie within cells more than cells within nuclei, by at least this share.
 SHEET = 0.12  # Of the brightest value. If the median pixel has more, there is hardly any glass.
-TEXTURED = 0.8  # Smoothing leaves white noise a fifth of what it takes away.
+GRAIN = 0.2  # Smoothing leaves white noise a fifth of what it takes away.
 SAME = 0.95  # Channels whose bright parts agree this well are one, as red and blue are in magenta.
 
 
@@ -57,7 +59,8 @@ def _channels(image: Image, frames: list[int], parameters: CellParameters, must_
         free.remove(cells)
     if nuclei is None and cells is not None:
         within = [c for c in free if _nesting(bright[c], bright[cells]) > LEAST_NESTING]
-        if len(within) != 1 and must_be_sure:
+        others_lit = sum(each.any() for each in bright.values()) > 1
+        if len(within) != 1 and others_lit and must_be_sure:
             raise UnusableError(_doubt(image, cells, free, within))
         nuclei = within[0] if within else None
     return choose_channels(
@@ -69,11 +72,7 @@ def _doubt(image: Image, cells: int, free: list[int], within: list[int]) -> str:
     if within:
         cause = f"channels {' and '.join(map(str, within))} could each hold them"
     else:
-        cause = (
-            f"no channel lies within channel {cells}"
-            if free
-            else f"only channel {cells} shows anything of its own"
-        )
+        cause = f"no channel lies within channel {cells}" if free else "the channels show the same"
     return (
         f"Cannot tell which channel holds the nuclei: {cause}. "
         f"Set nuclei_channel and cells_channel, from: {image.info.channel_choices()}."
@@ -95,15 +94,17 @@ def _nesting(inner: np.ndarray, outer: np.ndarray) -> float:
 def _bright(plane: np.ndarray) -> np.ndarray:
     """By Otsu's threshold on the square root, which gives dim objects a say. It needs no scale."""
     smooth = blurred(plane, 1.5)
+    detail, grain = (smooth - blurred(smooth, 6))[::2, ::2], GRAIN * np.std((plane - smooth)[::2, ::2])
+    if (
+        min(plane.shape) < 4 * LEAST_RADIUS
+        or not np.ptp(plane)
+        or not np.percentile(detail, 99.9) > LIT_SIGMAS * grain > 0
+    ):
+        return np.zeros(plane.shape, bool)
     excess = above_background(smooth, max(min(plane.shape) / 30, USUAL_RADIUS))
     noise, (middle, top) = noise_of(excess), np.percentile(excess[::2, ::2], (50, 99.95))
-    usable = min(plane.shape) >= 4 * LEAST_RADIUS and np.ptp(plane) > 0
-    if (
-        large and middle > SHEET * top and noise > TEXTURED * np.std(plane - smooth)
-    ):  # A sheet, with no glass.
+    if middle > SHEET * top and np.median(np.abs(detail)) > 2 * grain:  # A sheet, with no glass.
         return np.ones(plane.shape, bool)
-    if top <= LIT_SIGMAS * noise or not usable:
-        return np.zeros(plane.shape, bool)
     levels = (255 * np.sqrt((excess / top).clip(0, 1))).astype(np.uint8)
     return filled((cv2.threshold(levels, 0, 1, cv2.THRESH_OTSU)[1] > 0) & (excess > 3 * noise))
 

@@ -11,6 +11,7 @@ from core.images.info import ImageInfo
 
 # Of a frame. A clump of macrophages covers a few hundredths, so one this large is likely background.
 FLOODED = 0.25
+BARE = 1.2  # A cell of less than this many times its nucleus's area had no body that could be seen.
 
 
 def summarise(
@@ -19,9 +20,9 @@ def summarise(
     cells, clumps = measures.cells, measures.clumps
     clumped = cells[cells["clump"] != NO_CLUMP]
     pixel_um2 = info.pixel_um and info.pixel_um**2
-    tracks, steps = moves.tracks, (moves.tracks["duration_frames"] - 1).sum()
+    tracks, steps = moves.tracks, moves.tracks["measured_frames"].sum()
     speed = float(tracks["path_length_px"].sum() / steps) if steps else None
-    straightness = tracks["straightness"][(tracks["duration_frames"] > 2) & (tracks["path_length_px"] > 0)]
+    straightness = tracks["straightness"][(tracks["measured_frames"] > 1) & (tracks["path_length_px"] > 0)]
     return CellStatistics(
         frames=info.sizes.T,
         cells=len(cells),
@@ -61,6 +62,15 @@ def warnings_about(
         warnings.append(f"The {info.sizes.Z} slices of each frame were projected by their maximum.")
     if not statistics.cells:
         warnings.append("No cell was found. If there are some, check 'nuclei_channel' and 'cells_channel'.")
+    empty = np.setdiff1d(np.arange(info.sizes.T), measures.cells["frame"])
+    if statistics.cells and len(empty):
+        warnings.append(
+            f"No cell was found in {len(empty)} of {info.sizes.T} frames, first in frame {empty[0]}."
+        )
+    if len(bare := measures.cells[measures.cells["area_px"] < BARE * measures.cells["nucleus_area_px"]]):
+        warnings.append(
+            f"{len(bare)} cells show little but their nucleus, first in frame {bare['frame'][0]}."
+        )
     if statistics.nuclei_without_cell:
         warnings.append(
             f"{statistics.nuclei_without_cell} nuclei lie in no cell body, and were not counted as cells."

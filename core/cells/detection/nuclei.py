@@ -11,8 +11,14 @@ from core.cells.growth import grown
 WORKING_RADIUS = 4  # pixels. A larger nucleus is shrunk to about this, at which its shape is still clear.
 SMOOTHING = 0.22  # radii: closes the gaps between the chromocentres of one nucleus.
 EDGE, PLATEAU = 0.4, 0.75  # Shares of the brightest value near by: the outline, and where the top is flat.
-LEAST_SIGMAS = 6  # A nucleus stands this far above the noise.
+LEAST_SIGMAS = (
+    9  # A nucleus stands this far above the noise, which smoothing leaves twice as high in a corner.
+)
 DIMMEST = 0.2  # Of a typical nucleus's light. What is dimmer has mostly bled through from the cell channel.
+CORE, WAIST = (
+    0.6,
+    0.75,
+)  # Two full-sized discs above this brightness are two nuclei if their waist is below this share.
 SMALLEST = 0.25  # Of a typical nucleus's area.
 CLOSEST, SADDLE = (
     1.1,
@@ -22,14 +28,15 @@ CLOSEST, SADDLE = (
 
 def find_nuclei(plane: np.ndarray, radius: float) -> np.ndarray:
     """Labels from 1, not all of which need be used."""
-    small = shrunk(plane, int(radius / WORKING_RADIUS))
+    small = shrunk(cv2.medianBlur(plane, 3), int(radius / WORKING_RADIUS))
     radius *= small.shape[1] / plane.shape[1]
     relative, real = _relative_brightness(
         above_background(blurred(small, SMOOTHING * radius), radius), radius
     )
     mask = relative > EDGE
+    depths = cv2.distanceTransform((relative > CORE).view(np.uint8), cv2.DIST_L2, 5) / radius
     hills = blurred(np.clip(relative / PLATEAU, 0, 1) * mask, 0.45 * radius)
-    labels = grown(_tops(hills, mask & real, radius), mask, 1.1 - hills)
+    labels = grown(_tops(hills, depths, mask & real, radius), mask, 1.1 - hills)
     labels *= (np.bincount(labels.ravel()) >= SMALLEST * np.pi * radius**2)[labels]
     # One pixel more, so that the outline is drawn at full size by the brightness and not by the small grid.
     labels = np.where(labels, labels, cv2.dilate(labels.astype(np.float32), disk(1)).astype(np.int32))
@@ -47,7 +54,7 @@ def _relative_brightness(excess: np.ndarray, radius: float) -> tuple[np.ndarray,
     return excess / np.maximum(brightest, floor), brightest > floor
 
 
-def _tops(hills: np.ndarray, mask: np.ndarray, radius: float) -> np.ndarray:
+def _tops(hills: np.ndarray, depths: np.ndarray, mask: np.ndarray, radius: float) -> np.ndarray:
     """A labelled pixel on each top that is not a shoulder of a higher one."""
     points = np.argwhere((hills == cv2.dilate(hills, disk(0.5 * radius))) & mask & (hills > 0.35))
     seeds = np.zeros(mask.shape, np.int32)
@@ -55,15 +62,16 @@ def _tops(hills: np.ndarray, mask: np.ndarray, radius: float) -> np.ndarray:
     for label, point in enumerate(points[np.argsort(-hills[tuple(points.T)], kind="stable")], 1):
         row, column = (point // (4 * radius)).tolist()
         near = (other for dy in (-1, 0, 1) for dx in (-1, 0, 1) for other in kept[row + dy, column + dx])
-        if not any(_one_hill(hills, point, other, radius) for other in near):
+        if not any(_one_hill(hills, depths, point, other, radius) for other in near):
             kept[row, column].append(point)
             seeds[tuple(point)] = label
     return seeds
 
 
-def _one_hill(hills: np.ndarray, lower: np.ndarray, higher: np.ndarray, radius: float) -> bool:
-    line = np.rint(lower + np.arange(9)[:, None] / 8 * (higher - lower)).astype(int)
-    return (
-        np.hypot(*(higher - lower)) < CLOSEST * radius
-        or hills[tuple(line.T)].min() > SADDLE * hills[tuple(lower)]
-    )
+def _one_hill(
+    hills: np.ndarray, depths: np.ndarray, lower: np.ndarray, higher: np.ndarray, radius: float
+) -> bool:
+    line = tuple(np.rint(lower + np.arange(9)[:, None] / 8 * (higher - lower)).astype(int).T)
+    apart, thickness = np.hypot(*(higher - lower)) / radius, depths[line][[0, -1]].min()
+    two_discs = apart > 1.5 and thickness > 0.7 and depths[line].min() < WAIST * thickness
+    return apart < CLOSEST or (hills[line].min() > SADDLE * hills[line][0] and not two_discs)

@@ -11,10 +11,19 @@ SIZE_WEIGHT, GAP_WEIGHT = (
     1.0,
 )  # In squared radii: for each squared logarithm of area, and each frame missed.
 LONGEST_GAP, LONGEST_GAP_IN_CLUMP = 3, 10  # frames. In a clump, a nucleus may hide under another.
+AT_EDGE = 4  # Times the cost, between two cells at the image's edge, where one may leave as another comes.
 INERTIA = 0.7  # The share of its last velocity that a cell is expected to keep.
 
 OPEN = np.dtype(
-    [("track", "i4"), ("t", "i4"), ("at", "f4", 2), ("velocity", "f4", 2), ("size", "f4"), ("alone", bool)]
+    [
+        ("track", "i4"),
+        ("t", "i4"),
+        ("at", "f4", 2),
+        ("velocity", "f4", 2),
+        ("size", "f4"),
+        ("alone", bool),
+        ("cut", bool),
+    ]
 )
 
 
@@ -30,7 +39,7 @@ def link(sightings: np.ndarray, radius: float) -> np.ndarray:
         alive = alive[t - alive["t"] - 1 <= np.where(alive["alone"], LONGEST_GAP, LONGEST_GAP_IN_CLUMP)]
         old, new = _matched(alive, now, radius)
         seen = np.zeros(len(now), OPEN)
-        for name in ("t", "at", "size", "alone"):
+        for name in ("t", "at", "size", "alone", "cut"):
             seen[name] = now[name]
         born = np.setdiff1d(np.arange(len(now)), new)
         seen["track"][born], seen["track"][new] = count + np.arange(len(born)), alive["track"][old]
@@ -56,6 +65,7 @@ def _matched(alive: np.ndarray, now: np.ndarray, radius: float) -> tuple[np.ndar
     old, new, ends = near["i"], near["j"], np.arange(len(alive))
     unlike = np.nan_to_num(alive["size"][old] - now["size"][new]).clip(-1, 1) ** 2
     costs = near["v"] ** 2 / np.sqrt(elapsed[old]) + SIZE_WEIGHT * unlike + GAP_WEIGHT * (elapsed[old] - 1)
+    costs *= np.where(alive["cut"][old] & now["cut"][new], AT_EDGE, 1)
     # Each track may instead go unseen, which has a column of its own. All costs are raised by 1, as 0 means no link.
     entries = (
         np.r_[costs, np.full(len(alive), REACH**2)] + 1,

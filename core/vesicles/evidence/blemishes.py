@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from core.images.padding import padding
 from core.threads import each_in_parallel, in_parallel
 from core.vesicles.evidence.light import dark_frames
 from core.vesicles.evidence.moments import temporal_moments
@@ -12,7 +13,6 @@ from core.vesicles.evidence.robust import sampled
 from core.vesicles.movie import Movie
 
 GLIMPSES, GLIMPSED_VOXELS = 20, 2500
-SAMPLE_STRIDE = 13  # A prime, so that the sample falls on every column.
 LEAST_CLIPPED = 5  # This many voxels of a frame at one greatest value, and none just below, are clipped.
 HOT_SIGMAS, HOT_VARIANCE_RATIO = 5, 5  # A spot of σ ≥ 0.7 px cannot stand so far above its neighbours.
 NEIGHBOURS = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]], np.uint8)
@@ -65,24 +65,11 @@ def _clean(raw: np.ndarray, frame: np.ndarray) -> tuple[bool, int, int]:
     if not low < top:
         return False, 0, 0
     if low <= 0 and not raw.all():
-        frame[_padding(frame)] = np.nan
+        frame[padding(frame)] = np.nan
     missing = np.count_nonzero(np.isnan(frame)) if low <= 0 or values is frame else 0
     clipped = _clipped(values, top)
     frame.put(clipped, np.nan)
     return True, int(missing), len(clipped)
-
-
-def _padding(frame: np.ndarray) -> np.ndarray:
-    """The zeros that registration or masking left, as against those of a detector that counts photons."""
-    zeros, sample = frame == 0, frame.ravel()[::SAMPLE_STRIDE]
-    others = np.abs(sample[np.isfinite(sample) & (sample != 0)])
-    low, middle = np.percentile(others, (1, 50)) if len(others) else (0, 0)
-    counts_photons = low <= np.diff(np.unique(others), prepend=0).min(initial=np.inf) or low < middle / 10
-    if counts_photons:  # Then only whole lines of zeros in a frame that is mostly lit are beyond chance.
-        lines = zeros.all(axis=1, keepdims=True) | zeros.all(axis=2, keepdims=True)
-        zeros = lines & (2 * np.count_nonzero(zeros) < zeros.size)
-    # Interpolation has dimmed the voxels beside the padding.
-    return np.array([cv2.dilate(plane, np.ones((3, 3), np.uint8)) for plane in zeros.astype(np.uint8)]) > 0
 
 
 def _clipped(values: np.ndarray, top: float) -> np.ndarray:

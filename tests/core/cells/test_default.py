@@ -10,6 +10,7 @@ from core.analysis import Task
 from core.cells import lifelike
 from core.cells.boundary import trace
 from core.cells.concavities import count_corners, find_concavities
+from core.cells.detection.nuclei import find_nuclei
 from core.cells.parameters import CellParameters
 from core.cells.patch import intersection
 from core.cells.run import run
@@ -126,7 +127,7 @@ def test_the_channel_of_the_nuclei_is_worked_out(rng, order, channels):
     assert setup.radius == pytest.approx(0.36 * 27, rel=0.2)
 
 
-@pytest.mark.parametrize("order", [[1, 1, 1], [1, 2]])
+@pytest.mark.parametrize("order", [[1, 1, 1], [0, 0]])
 def test_channels_that_cannot_be_told_apart_are_refused(rng, order):
     with pytest.raises(UnusableError, match="which channel holds the nuclei"):
         set_up(Image.of(lifelike.clump(3, rng).tzcyx[:, :, order]), None, CellParameters())
@@ -186,3 +187,40 @@ def test_real_macrophage_frames_are_not_flooded(real_data):
     for found in segmented(np.moveaxis(frames, -1, 1)[:, None], track=False):
         assert 6 <= len(found.cells) <= 22
         assert max(cell.body.area for cell in found.cells) < 9000
+
+
+def test_touching_nuclei_are_two(rng):
+    y, x = np.indices((120, 120))
+    disks = (np.hypot(y - 60, x - 51) <= 9) | (np.hypot(y - 60, x - 69) <= 9)
+    labels = find_nuclei(rng.poisson(20 + 100 * disks).astype(np.float32), 9)
+    assert 0 != labels[60, 51] != labels[60, 69] != 0
+
+
+def test_zeros_left_by_registration_change_nothing(rng):
+    movie = lifelike.clump(3, rng)
+    y, x = np.indices(movie.pixels.shape[1:3])
+    padded = np.where((x < 15 + y / 20) | (y < 12), 0, movie.tzcyx.astype(np.uint16) + 100)
+    assert (
+        min(cell_jaccards(segmented(padded)[0], [cell.body for cell in segmented(movie.tzcyx)[0].cells]))
+        > 0.95
+    )
+
+
+@pytest.mark.parametrize("blemish", ["shading", "hot pixel", "none"])
+def test_an_empty_field_has_no_cells(rng, blemish):
+    y, x = np.indices((200, 200)) - 100
+    pixels = rng.poisson(100 - (blemish == "shading") * (y**2 + x**2) / 500, (20, 1, 2, 200, 200))
+    pixels[..., 50, 50] += 4000 * (blemish == "hot pixel")
+    assert not any(found.cells for found in segmented(pixels))
+
+
+def test_speed_leaves_out_frames_in_which_the_edge_cuts_the_cell(rng, tmp_path):
+    (track,) = tables(tmp_path, filmed(rng, [(100, 8 * t - 8) for t in range(14)]).tzcyx)["tracks"]
+    assert float(track["speed_px_per_frame"]) == pytest.approx(8, rel=0.03)
+
+
+def test_cells_whose_nuclei_pass_over_each_other_stay_whole(rng):
+    movie = filmed(rng, [(97, 84 + 8 * t) for t in range(25)], [(103, 276 - 8 * t) for t in range(25)])
+    assert (
+        min(min(cell_jaccards(*pair)) for pair in zip(segmented(movie.tzcyx), movie.cells, strict=True)) > 0.6
+    )
