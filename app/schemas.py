@@ -55,6 +55,7 @@ class PlaneQuery(Strict):
     t: int = Field(0, ge=0, description="Frame.")
     z: int = Field(0, ge=0, description="Slice.")
     c: int = Field(0, ge=0, description="Channel.")
+    series: str | None = Field(None, description="By index or name. Unset, the dataset's own.")
 
 
 class Page(BaseModel, Generic[T]):

@@ -21,6 +21,7 @@ GRACE_S = 3  # For requests under way when the server is told to stop.
 def serving(settings: Settings, host: str = "127.0.0.1", port: int = 0) -> Iterator[str]:
     """Serve in the background and yield the address. Port 0 is any free one."""
     with _listen(host, port) as listener, open_service(settings) as service, embedded_worker(settings):
+        service.readers.warm()
         config = uvicorn.Config(create_app(service), log_level="warning", timeout_graceful_shutdown=GRACE_S)
         server = uvicorn.Server(config)
         name = f"[{host}]" if listener.family == socket.AF_INET6 else host

@@ -17,6 +17,7 @@ from starlette.concurrency import run_in_threadpool
 from app.limits import JSON_BYTES
 from core.checksum import combined
 from core.errors import UnusableError
+from worker.service import Service
 from worker.storage import Storage, dataset_key, safe_name
 from worker.tables import Dataset, new_id
 
@@ -80,9 +81,10 @@ class Form(Generic[M]):
 
     options: M
 
-    def __init__(self, storage: Storage, file_fields: Sequence[str], model: type[M]) -> None:
+    def __init__(self, service: Service, file_fields: Sequence[str], model: type[M]) -> None:
         self.files: dict[str, FileField] = {}
-        self._storage, self._file_fields, self._model = storage, file_fields, model
+        self._storage, self._file_fields, self._model = service.storage, file_fields, model
+        self._settings, self._count = service.settings, 0
         self._values: dict[str, JsonField] = {}
         self._header, self._disposition = bytearray(), b""
         self._complete = False
@@ -100,6 +102,12 @@ class Form(Generic[M]):
                 "on_end": self._end,
             },
         )
+
+    def check_size(self, size: int) -> None:
+        try:
+            self._settings.check("max_upload_bytes", size, "The size of the upload in bytes")
+        except UnusableError as error:
+            raise HTTPException(413, str(error)) from None
 
     def validate(self) -> None:
         if not self._complete:
@@ -131,6 +139,8 @@ class Form(Generic[M]):
     def _file(self, name: str, filename: str) -> FileField:
         if not filename:
             raise UnusableError(f"Field '{name}' must be a file with a name. With curl: -F {name}=@movie.tif")
+        self._count += 1
+        self._settings.check("max_files", self._count, "The number of files")
         field = self.files.setdefault(name, FileField(self._storage))
         field.begin(safe_name(filename))
         return field
@@ -163,9 +173,11 @@ async def _read(request: Request, form: Form[M]) -> None:
     kind, options = parse_options_header(request.headers.get("content-type"))
     if kind != b"multipart/form-data" or not options.get(b"boundary"):
         raise HTTPException(415, "The body must be multipart/form-data. With curl: -F file=@movie.tif")
+    form.check_size(int(request.headers.get("content-length", 0)))
     try:
-        parser = form.parser(options[b"boundary"])
+        parser, size = form.parser(options[b"boundary"]), 0
         async for batch in _batches(request):
+            form.check_size(size := size + len(batch))
             await run_in_threadpool(parser.write, batch)
     except FormParserError as error:
         raise HTTPException(400, f"The multipart body is malformed: {error}") from None

@@ -11,21 +11,38 @@ from pathlib import Path
 
 def timed_run(analysis, path, *options, repeats=3):
     """The median seconds and the peak megabytes of `vesigram run`, without its report."""
-    seconds, megabytes = [], 0
+    runs = []
     for _ in range(repeats):
         with tempfile.TemporaryDirectory() as folder:
-            command = [sys.executable, "-m", "vesigram", "run", analysis, path, "--out", Path(folder) / "out"]
-            start = time.perf_counter()
-            process = subprocess.Popen([*command, "--no-report", *options], stdout=subprocess.DEVNULL)
-            peak = 0
-            while process.poll() is None:
-                peak = max(peak, _peak_kilobytes(process.pid))
-                time.sleep(0.02)
-            seconds.append(time.perf_counter() - start)
-        if process.returncode:
-            raise subprocess.CalledProcessError(process.returncode, command)
-        megabytes = max(megabytes, peak / 1024)
-    return statistics.median(seconds), megabytes
+            runs.append(
+                timed(
+                    [
+                        sys.executable,
+                        "-m",
+                        "vesigram",
+                        "run",
+                        analysis,
+                        path,
+                        "--out",
+                        folder,
+                        "--no-report",
+                        *options,
+                    ]
+                )
+            )
+    return statistics.median(seconds for seconds, _ in runs), max(megabytes for _, megabytes in runs)
+
+
+def timed(command):
+    """Seconds and peak megabytes."""
+    start, peak = time.perf_counter(), 0
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    while process.poll() is None:
+        peak = max(peak, _peak_kilobytes(process.pid))
+        time.sleep(0.01)
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, command)
+    return time.perf_counter() - start, peak / 1024
 
 
 def _peak_kilobytes(pid):

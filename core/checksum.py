@@ -12,7 +12,8 @@ def combined(digests: Iterable[str]) -> str:
 
 
 def checksum_of(paths: Iterable[Path]) -> str:
-    return combined(_digest(path) for path in paths)
+    """Of files, and of all that folders hold."""
+    return combined(_digest(file) for path in paths for file in (path, *path.rglob("*")) if file.is_file())
 
 
 def _digest(path: Path) -> str:

@@ -21,7 +21,9 @@ cli = typer.Typer(
 )
 
 AnalysisName = Annotated[str, typer.Argument(metavar="ANALYSIS", help="One that `vesigram analyses` lists.")]
-Files = Annotated[list[Path], typer.Argument(metavar="FILE...", help="An image, or a file for each frame.")]
+Files = Annotated[
+    list[Path], typer.Argument(metavar="FILE...", help="An image, a folder, a zip, or a file for each frame.")
+]
 Assignments = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Set a parameter. Repeatable.")
 ]
@@ -45,9 +47,9 @@ def serve(
 ) -> None:
     """Run the API and a worker until Ctrl-C."""
     from app.server import serving
-    from worker.settings import read_settings
+    from worker.settings import Settings
 
-    settings = read_settings(data)
+    settings = Settings.read(**{"data": data} if data else {})
     try:
         with serving(settings, host, port) as url:
             print(
@@ -96,15 +98,14 @@ def inspect(
     files: Files,
     assignments: Assignments = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    preview: Annotated[
+        Path | None, typer.Option(metavar="FILE.png", help="Save the previewed plane.")
+    ] = None,
 ) -> None:
-    """Show what is read from a file, and each assumption made."""
-    from core.analysis import parse_options
-    from core.images.info import ReadOptions
-    from core.images.opening import open_image
-    from vesigram.text import describe_image
+    """Show what is read from a file, each assumption made, and in a terminal its first frame."""
+    from vesigram.inspection import inspect_files
 
-    with open_image(files, parse_options(ReadOptions, _parameters(assignments))) as image:
-        print(image.info.model_dump_json(indent=2) if as_json else describe_image(image.info))
+    inspect_files(files, _parameters(assignments), as_json, preview)
 
 
 @cli.command()

@@ -18,6 +18,7 @@ def describe_image(info: ImageInfo) -> str:
         ("Interval", _quantity(info.interval_s, "s")),
         ("Channels", ", ".join(info.channels)),
     ]
+    rows += [(f"Series {i}", name) for i, name in enumerate(info.series) if len(info.series) > 1]
     return _table([*rows, *(("Assumed", assumption) for assumption in info.assumptions)])
 
 
@@ -27,7 +28,8 @@ def describe_result(summary: Mapping[str, Any], folder: Path) -> str:
         for key, value in summary["statistics"].items()
         if isinstance(value, int | float)
     ]
-    warnings = [f"Warning: {warning}" for warning in summary["warnings"]]
+    warnings = [f"Assumed: {assumption}" for assumption in summary["input"]["assumptions"]]
+    warnings += [f"Warning: {warning}" for warning in summary["warnings"]]
     names = ", ".join(sorted(path.name for path in folder.iterdir()))
     return "\n".join([_table(numbers), *warnings, f"Wrote {folder}: {names}"])
 

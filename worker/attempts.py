@@ -24,7 +24,7 @@ def scratch_name(job: Job) -> str:
 
 def attempt(service: Service, children: Children, stopping: threading.Event, job_id: str) -> None:
     """Run the job if it is still queued. A repeated message finds that it is not, and does nothing."""
-    with children.borrow(wanted_again=lambda: not stopping.is_set()) as child:
+    with children.borrow() as child:
         held = None if stopping.is_set() else claim(service, job_id)
         if held is None:
             return
@@ -32,7 +32,7 @@ def attempt(service: Service, children: Children, stopping: threading.Event, job
         scratch = service.settings.scratch / scratch_name(held.job)
         published = False
         try:
-            published = _run(held, child, stopping, scratch / "result")
+            published = _run(held, child, stopping, scratch)
         except ChildDiedError as death:
             if held.release() if stopping.is_set() else held.lose(str(death)):
                 log.warning("Job %s: attempt %d was interrupted", job_id, held.job.attempt)
@@ -45,10 +45,12 @@ def attempt(service: Service, children: Children, stopping: threading.Event, job
                 service.storage.delete(result_key(job_id, held.job.attempt))
 
 
-def _run(held: Claim, child: Child, stopping: threading.Event, out: Path) -> bool:
+def _run(held: Claim, child: Child, stopping: threading.Event, scratch: Path) -> bool:
     """Whether a result was published."""
+    out, request = scratch / "result", _request(held.service, held.job).model_dump(mode="json")
+    scratch.mkdir()
     with Heartbeat(held, stopping, abort=child.kill) as heartbeat:
-        error = child.run(_request(held.service, held.job), out, heartbeat.note)
+        error = child.order("analyse", scratch, heartbeat.note, request=request, out=str(out)).get("error")
         files = (
             [] if error else held.service.storage.put_folder(result_key(held.job.id, held.job.attempt), out)
         )

@@ -1,7 +1,7 @@
-"""The process in which analyses run, one after another.
+"""The process in which all that touches a user's file is done, one order after another.
 
 It reads one order per line of stdin, and answers on stdout with lines of JSON: any number of
-`{"progress": ...}`, then `{"error": ...}`, where the error is null after a success.
+`{"progress": ...}`, then `{"result": ...}` or `{"error": ...}`. Its arguments name modules to import at once.
 """
 
 import gc
@@ -10,52 +10,57 @@ import os
 import pkgutil
 import queue
 import sys
+import tempfile
 import threading
 import traceback
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
-from core.analyses import ANALYSES
 from core.errors import UnusableError
 from core.progress import Progress
-from core.run import Request, run
+from worker import orders
 
 
 def main() -> None:
     answers = os.fdopen(os.dup(1), "w", buffering=1, encoding="utf-8")
     os.dup2(2, 1)  # Whatever a library prints must not pass for an answer.
-    orders: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-    threading.Thread(target=_listen, args=[orders], daemon=True).start()
-    for analysis in ANALYSES.values():
-        pkgutil.resolve_name(analysis.function)  # Import numba now, while no job waits.
+    waiting: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+    threading.Thread(target=_listen, args=[waiting], daemon=True).start()
+    for name in sys.argv[1:]:
+        pkgutil.resolve_name(name)
+    gc.freeze()
 
     def answer(**message: Any) -> None:
         answers.write(json.dumps(message) + "\n")
 
     while True:
-        answer(error=_carry_out(json.loads(orders.get()), answer))
+        answer(**_carry_out(json.loads(waiting.get()), answer))
         gc.collect()  # Figures hold their images in cycles, and an idle process never collects.
 
 
-def _listen(orders: "queue.SimpleQueue[bytes]") -> None:
+def _listen(waiting: "queue.SimpleQueue[bytes]") -> None:
     for line in os.fdopen(os.dup(sys.stdin.fileno()), "rb"):
-        orders.put(line)
+        waiting.put(line)
     os._exit(0)  # The parent is gone.
 
 
-def _carry_out(order: dict[str, Any], answer: Callable[..., None]) -> dict[str, str] | None:
+def _carry_out(order: dict[str, Any], answer: Callable[..., None]) -> dict[str, Any]:
     def tell(stage: str, done: int, total: int) -> None:
         answer(progress={"stage": stage, "done": int(done), "total": int(total)})
 
+    tempfile.tempdir = order["scratch"]  # The parent empties it, even after a kill.
     try:
-        run(Request.model_validate(order["request"]), Path(order["out"]), Progress(tell))
+        return {"result": getattr(orders, order["name"])(Progress(tell), **order["arguments"])}
     except UnusableError as error:
-        return {"code": "unusable", "detail": str(error)}
+        return {"error": {"code": "unusable", "detail": str(error)}}
     except Exception as error:
         traceback.print_exc()
-        return {"code": "internal", "detail": f"The analysis broke with {type(error).__name__}: {error}"}
-    return None
+        return {
+            "error": {
+                "code": "internal",
+                "detail": f"The analysis broke with {type(error).__name__}: {error}",
+            }
+        }
 
 
 if __name__ == "__main__":

@@ -1,15 +1,15 @@
-"""The worker's side of its child processes. Cancel, shutdown and a crash in a reader are all one kill."""
+"""The parent's side of its child processes. Cancel, a limit and a crash in a reader are all one kill."""
 
 import json
-import queue
 import subprocess
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from core.run import Request
 from worker.processes import spawn
+from worker.settings import Settings
 
 
 class ChildDiedError(Exception):
@@ -17,26 +17,29 @@ class ChildDiedError(Exception):
 
 
 class Child:
-    """A running `worker.child`."""
+    """A running `worker.child`, which imports `modules` as it starts."""
 
-    def __init__(self) -> None:
-        self._process = spawn("worker.child", {}, stdout=subprocess.PIPE)
+    def __init__(self, settings: Settings, *modules: str) -> None:
+        self._process = spawn("worker.child", settings.environment(), *modules, stdout=subprocess.PIPE)
+        self.pid = self._process.pid
 
     @property
     def alive(self) -> bool:
         return self._process.poll() is None
 
-    def run(self, request: Request, out: Path, note: Callable[[Any], None]) -> dict[str, str] | None:
-        """Have the result written to `out`, passing progress to `note`. Returns the error, if any."""
+    def order(
+        self, name: str, scratch: Path, note: Callable[[Any], None], **arguments: Any
+    ) -> dict[str, Any]:
+        """Have a function of `worker.orders` called, passing its progress to `note`. Gives `result` or `error`."""
         assert self._process.stdin
         assert self._process.stdout
-        order = json.dumps({"request": request.model_dump(mode="json"), "out": str(out)})
+        order = json.dumps({"name": name, "scratch": str(scratch), "arguments": arguments})
         with suppress(BrokenPipeError):  # A dead child shows below, as the end of its answers.
             print(order, file=self._process.stdin, flush=True)
         while (line := self._process.stdout.readline()).endswith("\n"):
             answer = json.loads(line)
-            if "error" in answer:
-                return answer["error"]
+            if "progress" not in answer:
+                return answer
             note(answer["progress"])
         status = self._process.wait()
         how = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
@@ -52,34 +55,57 @@ class Child:
 
 
 class Children:
-    """Children that stay warm between jobs: importing numba takes longer than a small job does."""
+    """Keeps `count` children warm, since imports take longer than a small job. More start if all are busy."""
 
-    def __init__(self, count: int) -> None:
-        self._count = count
-        self._idle: queue.SimpleQueue[Child] = queue.SimpleQueue()
-        for _ in range(count):
-            self._idle.put(Child())
+    def __init__(self, settings: Settings, count: int, *modules: str) -> None:
+        self._settings, self._count, self._modules = settings, count, modules
+        self._idle: list[Child] = []
+        self._busy, self._changed = 0, threading.Condition()
+        self.warm(count)
+
+    def warm(self, count: int) -> None:
+        with self._changed:
+            self._count = count
+            self._idle += [self._new() for _ in range(count - len(self._idle) - self._busy)]
 
     @contextmanager
-    def borrow(self, wanted_again: Callable[[], bool]) -> Iterator[Child]:
-        """A living child. If it dies, and another is wanted, that one starts warming at once."""
-        child = _revived(self._idle.get())
+    def borrow(self) -> Iterator[Child]:
+        """A living child. If it dies, another starts warming at once."""
+        with self._changed:
+            child = self._idle.pop(0) if self._idle else self._new()
+            self._busy += 1
         try:
+            if not child.alive:
+                child.close()
+                child = self._new()
             yield child
         except BaseException:
             child.kill()  # It may be in the middle of an order.
             raise
         finally:
-            self._idle.put(_revived(child) if wanted_again() else child)
+            self._take_back(child)
+
+    def retire(self) -> None:
+        """Start no more."""
+        self.warm(0)
 
     def close(self) -> None:
         """Wait until every child is handed back, and end it."""
-        for _ in range(self._count):
-            self._idle.get().close()
+        with self._changed:
+            self.retire()
+            self._changed.wait_for(lambda: not self._busy)
+            while self._idle:
+                self._idle.pop().close()
 
+    def _new(self) -> Child:
+        return Child(self._settings, *self._modules)
 
-def _revived(child: Child) -> Child:
-    if child.alive:
-        return child
-    child.close()
-    return Child()
+    def _take_back(self, child: Child) -> None:
+        with self._changed:
+            self._busy -= 1
+            if child.alive and len(self._idle) < self._count:
+                self._idle.append(child)
+            else:
+                child.close()
+            self.warm(self._count)
+            self._changed.notify_all()

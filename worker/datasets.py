@@ -1,14 +1,11 @@
 """Datasets: files that are uploaded once and analysed often."""
 
-from contextlib import AbstractContextManager
+import base64
 from pathlib import Path
+from typing import Any
 
 from sqlalchemy import ColumnElement, delete, exists, or_
 
-from core.analysis import parse_options
-from core.images.image import Image
-from core.images.info import ReadOptions
-from core.images.opening import open_image
 from worker.errors import ConflictError
 from worker.records import find
 from worker.service import Service
@@ -20,14 +17,23 @@ def paths(service: Service, dataset: Dataset) -> list[Path]:
     return [service.storage.path(f"{dataset_key(dataset.id)}/{name}") for name in dataset.files]
 
 
-def opened(service: Service, dataset: Dataset) -> AbstractContextManager[Image]:
-    return open_image(paths(service, dataset), parse_options(ReadOptions, dataset.options or {}))
-
-
 def describe(service: Service, dataset: Dataset) -> None:
     """Fill in what the headers of the stored files say."""
-    with opened(service, dataset) as image:
-        dataset.info = image.info.model_dump(mode="json")
+    dataset.info = _read(service, dataset, "describe")
+
+
+def plane_png(service: Service, dataset: Dataset, series: str | None, at: tuple[int, int, int]) -> bytes:
+    return base64.b64decode(_read(service, dataset, "preview", {"series": series} if series else {}, at=at))
+
+
+def _read(
+    service: Service, dataset: Dataset, order: str, overrides: dict | None = None, **arguments: Any
+) -> Any:
+    files, options = (
+        [str(path) for path in paths(service, dataset)],
+        (dataset.options or {}) | (overrides or {}),
+    )
+    return service.readers.ask(order, files=files, options=options, **arguments)
 
 
 def add(service: Service, dataset: Dataset) -> Dataset:

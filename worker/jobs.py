@@ -8,7 +8,7 @@ from pathlib import Path
 from kombu.exceptions import OperationalError
 from sqlalchemy import ColumnElement, delete, select, update
 
-from core.run import Request, check
+from core.run import Request
 from worker import datasets
 from worker.errors import ConflictError, NotFoundError
 from worker.records import find
@@ -23,7 +23,7 @@ def submit(service: Service, job: Job, dataset: Dataset, masks: Dataset | None =
     """Queue `job`, unless headers or parameters rule it out. New datasets are recorded along with it."""
     job.dataset_id, job.masks_dataset_id = dataset.id, masks.id if masks else None
     job.parameters = (dataset.options or {}) | job.parameters
-    check(request_for(service, job, dataset, masks))
+    service.readers.ask("check", request=request_for(service, job, dataset, masks).model_dump(mode="json"))
     new: list[Dataset] = [each for each in filter(None, (dataset, masks)) if each.number is None]
     for upload in new:
         datasets.describe(service, upload)

@@ -6,10 +6,12 @@ import sys
 from collections.abc import Mapping
 
 
-def spawn(module: str, environment: Mapping[str, str], stdout: int | None = None) -> subprocess.Popen[str]:
+def spawn(
+    module: str, environment: Mapping[str, str], *arguments: str, stdout: int | None = None
+) -> subprocess.Popen[str]:
     """Run `module`, which must exit when its stdin closes: that happens however the parent dies."""
     return subprocess.Popen(
-        [sys.executable, "-P", "-m", module],  # -P: users have a core.py of their own.
+        [sys.executable, "-P", "-m", module, *arguments],  # -P: users have a core.py of their own.
         stdin=subprocess.PIPE,
         stdout=stdout,
         encoding="utf-8",

@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session, sessionmaker
 from core.errors import UnusableError
 from worker.broker import Broker
 from worker.database import connect, migrate
+from worker.readers import Readers
 from worker.settings import Settings
 from worker.storage import Storage
 
@@ -22,6 +23,7 @@ class Service:
     sessions: sessionmaker[Session]
     storage: Storage
     broker: Broker
+    readers: Readers
 
     def ping_database(self) -> None:
         with self.sessions() as session:
@@ -40,9 +42,9 @@ def open_service(settings: Settings) -> Iterator[Service]:
     engine = connect(settings.database)
     try:
         migrate(engine)
-        with closing(Broker(settings.broker)) as broker:
+        with closing(Broker(settings.broker)) as broker, closing(Readers(settings)) as readers:
             broker.ping()
             sessions = sessionmaker(engine, expire_on_commit=False)
-            yield Service(settings, sessions, Storage(settings.storage), broker)
+            yield Service(settings, sessions, Storage(settings.storage), broker, readers)
     finally:
         engine.dispose()

@@ -2,22 +2,21 @@
 
 from pathlib import Path
 
-from pydantic import Field, ValidationError, field_validator
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import Field, field_validator
 from sqlalchemy import URL
 
-from core.errors import UnusableError
+from core.images.limits import Limits
 
 
-class Settings(BaseSettings):
+class Settings(Limits):
     """Read from `VESIGRAM_*` environment variables. A URL left unset points into `data`."""
-
-    model_config = SettingsConfigDict(env_prefix="VESIGRAM_", frozen=True, validate_default=True)
 
     data: Path = Field(Path("vesigram-data"), description="The folder for all that the service keeps.")
     database_url: str | None = Field(None, description="SQLAlchemy URL of the job table.")
     broker_url: str | None = Field(None, description="Celery broker URL.")
     storage_url: str | None = Field(None, pattern="^file:///", description="Where uploads and results go.")
+    max_upload_bytes: int = Field(2**37, gt=0, description="The body of one request.")
+    read_s: float = Field(60, gt=0, description="How long reading a file's headers or one plane may take.")
     concurrency: int = Field(1, ge=1, description="Jobs at once. One job already uses every core.")
     lease_s: float = Field(20, ge=1, description="How long a silent worker keeps its job.")
     max_attempts: int = Field(3, ge=1, description="A job fails when this many attempts have been lost.")
@@ -53,12 +52,3 @@ class Settings(BaseSettings):
 
     def _sqlite(self, name: str) -> str:
         return URL.create("sqlite", database=str(self.data / name)).render_as_string()
-
-
-def read_settings(data: Path | None = None) -> Settings:
-    """The environment's settings, with a message for the operator if one cannot be used."""
-    try:
-        return Settings(data=data) if data else Settings()
-    except ValidationError as error:
-        causes = (f"VESIGRAM_{str(each['loc'][0]).upper()}: {each['msg']}." for each in error.errors())
-        raise UnusableError(" ".join(causes)) from None

@@ -4,18 +4,21 @@ import logging
 import threading
 from contextlib import closing
 
+from core.analyses import ANALYSES
 from worker.attempts import attempt
 from worker.broker import TASK
 from worker.children import Children
 from worker.reaper import reap, ring_all
 from worker.service import Service
 
+KERNELS = [analysis.function for analysis in ANALYSES.values()]  # Imported while no job waits.
+
 log = logging.getLogger(__name__)
 
 
 def work(service: Service, stopping: threading.Event) -> None:
     """Run jobs until `stopping` is set, then give back those that are unfinished."""
-    with closing(Children(service.settings.concurrency)) as children:
+    with closing(Children(service.settings, service.settings.concurrency, *KERNELS)) as children:
 
         @service.broker.celery.task(name=TASK, shared=False)
         def answer(job_id: str) -> None:
@@ -29,6 +32,7 @@ def work(service: Service, stopping: threading.Event) -> None:
                 reap(service)
             except Exception:  # The next round may find the database or the broker back.
                 log.exception("The reaper missed a round")
+        children.retire()
 
 
 def _consume(service: Service, stopping: threading.Event) -> None:

@@ -38,7 +38,7 @@ def _add_route(analysis: Analysis) -> None:
         openapi_extra=multipart(masks=files("Your own masks."), **options),
     )
     async def analyse(request: Request, response: Response, service: TheService) -> Job:
-        async with received(request, Form(service.storage, ["file", "masks"], JobOptions)) as form:
+        async with received(request, Form(service, ["file", "masks"], JobOptions)) as form:
             row = await run_in_threadpool(_submit, service, analysis, form)
         return accepted(row, response)
 

@@ -10,7 +10,6 @@ from app.openapi import BINARY, multipart, reference
 from app.schemas import Dataset, DatasetOptions, Page, PageQuery, PlaneQuery
 from app.uploads import Form, received
 from core.images.info import ReadOptions
-from core.images.preview import preview_png
 from worker import datasets, tables
 from worker.records import find, page
 
@@ -20,7 +19,7 @@ router = APIRouter(prefix="/v1/datasets", tags=["datasets"])
 @router.post("", status_code=201, openapi_extra=multipart(parameters=reference(ReadOptions)))
 async def create_dataset(request: Request, response: Response, service: TheService) -> Dataset:
     """Store an image and say what was read. `parameters` override the file, for every job on it."""
-    async with received(request, Form(service.storage, ["file"], DatasetOptions)) as form:
+    async with received(request, Form(service, ["file"], DatasetOptions)) as form:
         row = form.files["file"].dataset(options=form.options.parameters)
         await run_in_threadpool(datasets.add, service, row)
     dataset = Dataset.of(row)
@@ -48,8 +47,10 @@ def get_dataset(dataset_id: str, service: TheService) -> Dataset:
 )
 def get_plane(dataset_id: str, query: Annotated[PlaneQuery, Query()], service: TheService) -> Response:
     """One plane, to see that the file was read right."""
-    with datasets.opened(service, find(service, tables.Dataset, dataset_id)) as image:
-        return Response(preview_png(image, query.t, query.z, query.c), media_type="image/png")
+    png = datasets.plane_png(
+        service, find(service, tables.Dataset, dataset_id), query.series, (query.t, query.z, query.c)
+    )
+    return Response(png, media_type="image/png")
 
 
 @router.delete("/{dataset_id}", status_code=204)

@@ -5,28 +5,38 @@ from functools import lru_cache
 import numpy as np
 
 from core.errors import UnusableError
+from core.images.calibration import interval, pixel_size
 from core.images.image import Image
 from core.images.info import ImageInfo, ReadOptions, Sizes
 from core.images.stack import Stack
 
 COLOURS = ["red", "green", "blue"]
+WIDENED = {"bool": "uint8", "float16": "float32"}  # Types that numba or OpenCV cannot take.
 IGNORED = "-"  # An axis of length 1 that needs no meaning.
 
 
 def arrange(stack: Stack, options: ReadOptions) -> Image:
-    axes, assumptions = (_overridden(stack, options.axes.upper()), []) if options.axes else _inferred(stack)
+    _check_planes(stack)
+    axes, assumptions = (
+        (_overridden(stack, options.axes.upper()), []) if options.axes else _inferred(stack, options)
+    )
     length = dict.fromkeys("TZCS", 1) | dict(zip(axes, stack.shape, strict=True))
     samples = length["S"] - (stack.alpha and length["S"] > 1)
     sizes = Sizes(T=length["T"], Z=length["Z"], C=length["C"] * samples, Y=length["Y"], X=length["X"])
+    dtype = np.dtype(WIDENED.get(stack.dtype.name, stack.dtype.name))
+    (pixel_um, on_pixels), (interval_s, on_times) = (
+        pixel_size(stack, options),
+        interval(stack, sizes.T, options),
+    )
     info = ImageInfo(
         format=stack.format,
         sizes=sizes,
-        dtype=stack.dtype.name,
-        pixel_um=options.pixel_um or stack.pixel_um,
+        dtype=dtype.name,
+        pixel_um=pixel_um,
         z_step_um=options.z_step_um or (stack.z_step_um if sizes.Z > 1 else None),
-        interval_s=options.interval_s or (stack.interval_s if sizes.T > 1 else None),
+        interval_s=interval_s,
         channels=_channel_names(stack, sizes.C, samples),
-        assumptions=stack.assumptions + assumptions,
+        assumptions=stack.assumptions + assumptions + on_pixels + on_times,
     )
     read = lru_cache(maxsize=4)(stack.read)  # The channels of a colour frame come from one block.
 
@@ -34,10 +44,18 @@ def arrange(stack: Stack, options: ReadOptions) -> Image:
         at = {"T": t, "Z": z, "C": c // samples, "S": c % samples, IGNORED: 0}
         block = read(tuple(at[axis] for axis in axes[: stack.indexed]))
         pixels = block[tuple(at.get(axis, slice(None)) for axis in axes[stack.indexed :])]
-        pixels = pixels.astype(pixels.dtype.newbyteorder("="), copy=False)
+        pixels = pixels.astype(dtype, copy=False)
         return pixels if axes.index("Y") < axes.index("X") else pixels.T
 
     return Image(info, plane)
+
+
+def _check_planes(stack: Stack) -> None:
+    if not {"Y", "X"} <= set(stack.axes[stack.indexed :]):
+        plane = stack.axes[stack.indexed :].replace("S", "")[::-1]
+        raise UnusableError(f"The series {stack} is an {plane} scan. Only planes of Y and X can be analysed.")
+    if stack.dtype.kind not in "buif" or 0 in stack.shape:
+        raise UnusableError(f"The image ({stack}) of type {stack.dtype.name} holds no intensities.")
 
 
 def _long_axes(stack: Stack) -> list[int]:
@@ -59,7 +77,7 @@ def _overridden(stack: Stack, wanted: str) -> str:
     return axes
 
 
-def _inferred(stack: Stack) -> tuple[str, list[str]]:
+def _inferred(stack: Stack, options: ReadOptions) -> tuple[str, list[str]]:
     long = _long_axes(stack)
     axes = [axis if i in long else IGNORED for i, axis in enumerate(stack.axes)]
     unnamed = [i for i in long if axes[i] not in "TZCYXS"]
@@ -72,12 +90,15 @@ def _inferred(stack: Stack) -> tuple[str, list[str]]:
             f"The file holds {shape} but does not name all of its axes ({guess}). "
             "Set axes to a letter of TZCYX for each."
         )
-    axes[unnamed[0]] = "T"
+    deep = options.z_step_um and not options.interval_s and "Z" not in axes
+    axes[unnamed[0]], meaning = ("Z", "depth") if deep else ("T", "time")
     count = stack.shape[unnamed[0]]
-    return "".join(axes), [f"The file does not say what its {count} planes are: taken as time. See axes."]
+    return "".join(axes), [
+        f"The file does not say what its {count} planes are: taken as {meaning}. See axes."
+    ]
 
 
 def _channel_names(stack: Stack, count: int, samples: int) -> list[str]:
-    if len(stack.channels) == count:
-        return stack.channels
+    if len(stack.channels) == count and any(stack.channels):
+        return [name or str(c) for c, name in enumerate(stack.channels)]
     return COLOURS if count == samples == len(COLOURS) else [str(c) for c in range(count)]

@@ -32,6 +32,8 @@ class ImageInfo(BaseModel):
     z_step_um: float | None = None
     interval_s: float | None = None
     channels: list[str] = Field(description="A name for each channel.")
+    series: list[str] = Field([], description="Every series that the files hold.")
+    series_index: int = Field(0, description="The one that the rest describes.")
     assumptions: list[str] = Field([], description="Whatever the file left open, and how it was settled.")
 
     def channel_index(self, channel: int | str) -> int:
@@ -57,6 +59,10 @@ class ReadOptions(BaseModel):
         None,
         pattern=r"^[TZCYXStzcyxs]{2,6}$",
         description="The file's axes in their stored order, such as TZYX.",
+    )
+    series: int | str | None = Field(None, description="Which of several series, by index from 0 or by name.")
+    allow_gaps: bool = Field(
+        False, description="Whether numbered files may skip numbers, as unrelated fields do."
     )
     pixel_um: float | None = Field(None, gt=0, description="Width of a pixel, in µm.")
     z_step_um: float | None = Field(None, gt=0, description="Distance between slices, in µm.")

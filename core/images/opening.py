@@ -1,93 +1,80 @@
 """The one door for every input."""
 
-import re
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from functools import lru_cache
+from functools import partial
 from pathlib import Path
-
-import numpy as np
 
 from core.errors import UnusableError
 from core.images.axes import arrange
+from core.images.formats import read_series
 from core.images.image import Image
 from core.images.info import ReadOptions
-from core.images.readers.pictures import read_jpeg, read_png
-from core.images.readers.tiff import read_tiff
+from core.images.limits import Limits
+from core.images.names import group_by_name, lay_out
+from core.images.sequence import read_sequence
+from core.images.sources import gather
 from core.images.stack import Stack
 
-READERS = {b"II": read_tiff, b"MM": read_tiff, b"\x89PNG": read_png, b"\xff\xd8": read_jpeg}
+LISTED_SERIES = 30
+
+Series = tuple[str, str, Callable[[], Stack]]  # Its name, its description, and how to get it.
 
 
 @contextmanager
-def open_image(paths: Sequence[Path], options: ReadOptions | None = None) -> Iterator[Image]:
-    """One file, or several as the frames of one movie."""
-    options = options or ReadOptions()
+def open_image(
+    paths: Sequence[Path], options: ReadOptions | None = None, *, glancing: bool = False
+) -> Iterator[Image]:
+    """A file, a folder, a zip or several files as one image.
+
+    Of several series, one must be chosen, unless the caller is only `glancing`: then it gets the first.
+    """
+    options, limits = options or ReadOptions(), Limits.read()
     with ExitStack() as resources:
-        yield _open_file(paths[0], options, resources) if len(paths) == 1 else _open_frames(paths, options)
-
-
-def _open_file(path: Path, options: ReadOptions, resources: ExitStack) -> Image:
-    with _blaming(path):
-        stack = _only_series(path, resources)
-    image = arrange(stack, options)
-
-    def plane(t: int, z: int, c: int) -> np.ndarray:
-        with _blaming(path):
-            return image.plane(t, z, c)
-
-    return replace(image, plane=plane)
-
-
-def _only_series(path: Path, resources: ExitStack) -> Stack:
-    with path.open("rb") as file:
-        start = file.read(8)
-    if not start:
-        raise UnusableError(f"{path.name} is empty. Copy it again.")
-    reader = next((reader for magic, reader in READERS.items() if start.startswith(magic)), None)
-    if reader is None:
-        raise UnusableError(f"{path.name} is not an image in a known format: TIFF, PNG or JPEG.")
-    stacks = reader(path, resources)
-    if len(stacks) > 1:
-        raise UnusableError(f"{path.name} holds {len(stacks)} series. Save the one to analyse by itself.")
-    return stacks[0]
-
-
-@contextmanager
-def _blaming(path: Path) -> Iterator[None]:
-    """Readers raise errors of every kind on a damaged file."""
-    try:
-        yield
-    except (UnusableError, MemoryError):
-        raise
-    except OSError as error:
-        raise UnusableError(f"Cannot read {path.name}: {error.strerror or error}.") from error
-    except Exception as error:
-        raise UnusableError(f"{path.name} is damaged or incomplete: {error}. Copy it again.") from error
-
-
-def _open_frames(paths: Sequence[Path], options: ReadOptions) -> Image:
-    ordered = sorted(
-        paths, key=lambda p: [int(s) if s.isdecimal() else s for s in re.split(r"(\d+)", p.name)]
-    )
-    infos = []
-    for path in ordered:
-        with open_image([path], options) as image:
-            infos.append(image.info)
-        if image.info.sizes.T > 1:
-            raise UnusableError(
-                f"{path.name} is a movie by itself. Give one movie or, if each file is a z-stack, set axes."
+        files, notes = gather(paths, resources, limits)
+        series = _all_series(files, options, resources, limits)
+        chosen = _chosen(series, options.series, glancing)
+        stack = series[chosen][2]()
+        limits.check(
+            "max_decoded_bytes", math.prod(stack.shape) * stack.dtype.itemsize, "The decoded size in bytes"
+        )
+        if len(series) > 1 and options.series is None:
+            notes.append(
+                f"There are {len(series)} series, and this is the first. An analysis needs one chosen by series."
             )
-        if (image.info.sizes, image.info.dtype) != (infos[0].sizes, infos[0].dtype):
-            raise UnusableError(f"{path.name} differs from {ordered[0].name} in size or type.")
-    sizes = infos[0].sizes
+        image = arrange(replace(stack, assumptions=notes + stack.assumptions), options)
+        listed = {"series": [description for _, description, _ in series], "series_index": chosen}
+        yield replace(image, info=image.info.model_copy(update=listed))
 
-    @lru_cache(maxsize=4)
-    def frame(t: int) -> list[np.ndarray]:
-        with open_image([ordered[t]], options) as image:
-            return [image.volume(0, c) for c in range(sizes.C)]
 
-    note = f"The {len(ordered)} files are frames, in the order of their names from {ordered[0].name}."
-    changes = {"sizes": sizes.model_copy(update={"T": len(ordered)}), "assumptions": [note]}
-    return Image(infos[0].model_copy(update=changes), lambda t, z, c: frame(t)[c][z])
+def _all_series(
+    files: list[Path], options: ReadOptions, resources: ExitStack, limits: Limits
+) -> list[Series]:
+    stacks = read_series(files[0], resources, limits)
+    if len(files) == 1 or {file.name for file in files} <= {name for stack in stacks for name in stack.files}:
+        return [(stack.name, str(stack), partial(replace, stack)) for stack in stacks]
+
+    def sequence(name: str, places: dict[Path, dict[str, int]]) -> Stack:
+        return read_sequence(lay_out(name, places, options.allow_gaps), resources, limits)
+
+    groups = group_by_name(files).items()
+    return [
+        (name, f"{name} ({len(places)} files)".strip(), partial(sequence, name, places))
+        for name, places in groups
+    ]
+
+
+def _chosen(series: list[Series], wanted: int | str | None, glancing: bool) -> int:
+    if wanted is None and (len(series) == 1 or glancing):
+        return 0
+    matches = [
+        i for i, (name, _, _) in enumerate(series) if name and name.casefold() == str(wanted).casefold()
+    ]
+    matches = [i for i in range(len(series)) if str(i) == str(wanted)] or matches
+    if wanted is not None and len(matches) == 1:
+        return matches[0]
+    listed = "; ".join(f"{i}: {description}" for i, (_, description, _) in enumerate(series[:LISTED_SERIES]))
+    cause = f"There are {len(series)} series" if wanted is None else f"There is no one series {wanted!r}"
+    raise UnusableError(f"{cause}. Set series to one of: {listed}{'; …' * (len(series) > LISTED_SERIES)}.")

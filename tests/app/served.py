@@ -15,7 +15,12 @@ import psutil
 import tifffile
 
 VESIGRAM = [sys.executable, "-P", "-m", "vesigram"]
-PATIENCE_S = 240  # Bounds a hang. The first job of all also compiles the kernels.
+QUICK = {"reap_s": 0.1, "lease_s": 3, "max_attempts": 2}
+ANALYSIS, READER = (
+    "core.vesicles.run:run",
+    "core.images.readers.tiff",
+)  # In the command lines of the children.
+PATIENCE_S = 150  # Bounds a hang. The first job of all also compiles the kernels.
 
 
 def until(condition):
@@ -48,14 +53,15 @@ def movie():
 
 
 class Served:
-    def __init__(self, data):
+    def __init__(self, data, **settings):
         self.data = data
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("VESIGRAM_")}
         self.process = subprocess.Popen(
             [*VESIGRAM, "serve", "--port", "0", "--data", data],
             stdout=subprocess.PIPE,
             text=True,
-            env=inherited | {"VESIGRAM_REAP_S": "0.1", "VESIGRAM_LEASE_S": "3", "VESIGRAM_MAX_ATTEMPTS": "2"},
+            env=inherited
+            | {f"VESIGRAM_{name.upper()}": str(value) for name, value in (QUICK | settings).items()},
         )
         url = re.search(r"http://\S+", self.process.stdout.readline())[0]
         self.http = httpx.Client(base_url=url, timeout=PATIENCE_S, trust_env=False)
@@ -68,17 +74,16 @@ class Served:
         self.process.terminate()
         self.process.communicate(timeout=PATIENCE_S)
 
-    def running(self, module):
-        """The process under this server that runs `module`."""
+    def processes(self, word):
+        """Those under this server that have `word` in their command line."""
+        found = []
+        for process in psutil.Process(self.process.pid).children(recursive=True):
+            with suppress(psutil.Error):
+                found += [process] * (word in process.cmdline())
+        return found
 
-        def look():
-            for process in psutil.Process(self.process.pid).children(recursive=True):
-                with suppress(psutil.Error):
-                    if process.cmdline()[-1:] == [module]:
-                        return process
-            return None
-
-        return until(look)
+    def running(self, word):
+        return until(lambda: self.processes(word))[0]
 
     def post(self, **fields):
         data = {name: json.dumps(value) for name, value in ({"report": False} | fields).items()}
@@ -97,7 +102,7 @@ class Served:
     def stuck_job(self):
         """A job that stays running because its analysis is suspended, and that process."""
         self.ended(self.submit())  # Once this is through, the child is up and idle.
-        child = self.running("worker.child")
+        child = self.running(ANALYSIS)
         child.suspend()
         job_id = self.submit()
         until(lambda: self.job(job_id)["state"] == "running")

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from tests.app.served import VESIGRAM, Served, gone, until
+from tests.app.served import ANALYSIS, VESIGRAM, Served, gone, until
 
 
 def test_ctrl_c_leaves_no_process_and_a_restart_finishes_the_jobs(tmp_path):
@@ -23,7 +23,7 @@ def test_ctrl_c_leaves_no_process_and_a_restart_finishes_the_jobs(tmp_path):
 @pytest.mark.parametrize(("sent", "status"), [(signal.SIGTERM, 0), (signal.SIGKILL, -signal.SIGKILL)])
 def test_no_process_outlives_the_server(tmp_path, sent, status):
     with Served(tmp_path) as served:
-        processes = [served.running("worker.embedded"), served.running("worker.child")]
+        processes = [served.running("worker.embedded"), served.running(ANALYSIS)]
         served.process.send_signal(sent)
         assert served.process.wait() == status
         assert until(lambda: all(map(gone, processes)))

@@ -2,16 +2,20 @@
 
 import logging
 import math
+import threading
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 import numpy as np
 import tifffile
 
-from core.errors import UnusableError
+from core.images.damage import incomplete, truncated
+from core.images.limits import Limits
+from core.images.readers.tiff_companions import companions
 from core.images.readers.tiff_metadata import described
 from core.images.stack import UNNAMED, Stack
 
@@ -19,37 +23,48 @@ from core.images.stack import UNNAMED, Stack
 logging.getLogger("tifffile").setLevel(logging.CRITICAL)
 
 
-def read_tiff(path: Path, resources: ExitStack) -> list[Stack]:
-    tiff = resources.enter_context(tifffile.TiffFile(path, _multifile=False))
-    tiff.filehandle.set_lock(True)
+def read_tiff(path: Path, resources: ExitStack, limits: Limits) -> list[Stack]:
+    tiff, files = _opened(path, resources)
     _check_whole(tiff, path)
-    series = tiff.series
-    stacks = [described(_stack(one, path), tiff, number) for number, one in enumerate(series)]
-    appended = len(stacks) > 1 and not tiff.is_ome and len({(s.shape, s.dtype) for s in stacks}) == 1
-    return [_joined(stacks)] if appended else stacks
+    if tiff.is_ome:  # tifffile lists every plane that the XML promises.
+        for pixels in ElementTree.fromstring(tiff.ome_metadata or "").iterfind("{*}Image/{*}Pixels"):
+            size = math.prod(int(pixels.get(f"Size{axis}", 1)) for axis in "TZCYX")
+            limits.check("max_decoded_bytes", size, f"The number of pixels in {path.name}")
+    series = [one for one in tiff.series if not one.keyframe.is_reduced] or tiff.series  # Not thumbnails.
+    stacks = described([replace(_stack(one, path), files=files) for one in series], tiff, series[0].kind)
+    alike = len(stacks) > 1 and len({(stack.shape, stack.dtype) for stack in stacks}) == 1
+    if alike and series[0].kind != "ome" and "T" not in stacks[0].axes:
+        return [_joined(stacks)]
+    return [part for stack in stacks for tile in stack.series_along("M") for part in tile.series_along("P")]
+
+
+def _opened(path: Path, resources: ExitStack) -> tuple[tifffile.TiffFile, tuple[str, ...]]:
+    xml, files = companions(path)
+    tiff = resources.enter_context(tifffile.TiffFile(path, omexml=xml, _multifile=bool(files)))
+    if tiff.pages and tiff.is_stk:  # MetaMorph keeps the description of an ImageJ file that it has opened.
+        tiff = resources.enter_context(tifffile.TiffFile(path, is_imagej=False))
+    tiff.filehandle.set_lock(True)
+    return tiff, files
 
 
 def _check_whole(tiff: tifffile.TiffFile, path: Path) -> None:
     """Refuse a copy that was cut short, of which tifffile would return the start."""
     if not tiff.pages:
-        raise _truncated(path)
+        raise truncated(path)
     handle, layout = tiff.filehandle, tiff.tiff
     handle.seek(tiff.pages.next_page_offset or 0)
     if handle.read(layout.offsetsize) != bytes(layout.offsetsize):  # The last page points to no other.
-        raise _truncated(path)
-    promised = (tiff.imagej_metadata or {}).get("images", 1)
+        raise truncated(path)
+    promised = (tiff.imagej_metadata or {}).get("images", 1) if tiff.is_imagej else 1
     if promised > len(tiff.pages) and tiff.series[0].size < promised * tiff.pages.first.size:
-        raise _truncated(path)
-
-
-def _truncated(path: Path) -> UnusableError:
-    return UnusableError(f"{path.name} is truncated: it ends before its last plane. Copy it again.")
+        raise truncated(path)
 
 
 def _stack(series: tifffile.TiffPageSeries, path: Path) -> Stack:
     shape, page = series.shape, series.keyframe
     indexed = next(i for i in range(len(shape)) if math.prod(shape[i:]) == page.size)
-    read = _page_reader(series, path) if series.dataoffset is None else _block_reader(series, path)
+    in_one_piece = series.dataoffset is not None and not series.is_multifile
+    read = _page_reader(series, path) if not in_one_piece else _block_reader(series, path)
 
     def block(index: tuple[int, ...]) -> np.ndarray:
         return read(int(np.ravel_multi_index(index, shape[:indexed])) if index else 0).reshape(
@@ -65,7 +80,7 @@ def _block_reader(series: tifffile.TiffPageSeries, path: Path) -> Callable[[int]
     handle, page, start = series.keyframe.parent.filehandle, series.keyframe, series.dataoffset
     assert start is not None
     if start + series.nbytes > handle.size:
-        raise _truncated(path)
+        raise truncated(path)
     dtype = series.dtype.newbyteorder(page.parent.byteorder)
 
     def read(number: int) -> np.ndarray:
@@ -79,17 +94,28 @@ def _page_reader(series: tifffile.TiffPageSeries, path: Path) -> Callable[[int],
     pages: Sequence[Any] = list(series)
     missing = [number for number, page in enumerate(pages) if page is None]
     if missing:
-        raise UnusableError(
-            f"{path.name} is incomplete: {len(missing)} of its {len(pages)} planes are missing, "
-            f"from plane {missing[0]}. It was cut short, or it needs a companion file."
-        )
+        raise incomplete(path, len(missing), len(pages))
     for page in pages:
         if (
             max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=False)))
             > page.parent.filehandle.size
         ):
-            raise _truncated(path)
-    return lambda number: pages[number].asarray(maxworkers=1)
+            raise truncated(path)
+        if page.parent is series.parent and not all(page.databytecounts) and not page.keyframe.is_tiled:
+            raise incomplete(path, 1, len(pages))
+    lock = threading.Lock()
+
+    def read(number: int) -> np.ndarray:
+        if pages[number].parent is series.parent:
+            return pages[number].asarray(maxworkers=1)
+        with lock:  # tifffile keeps companions closed, since there may be thousands.
+            pages[number].parent.filehandle.open()
+            try:
+                return pages[number].asarray(maxworkers=1)
+            finally:
+                pages[number].parent.filehandle.close()
+
+    return read
 
 
 def _joined(stacks: list[Stack]) -> Stack:

@@ -1,65 +1,96 @@
 """Calibration and channel names, from wherever each kind of TIFF keeps them."""
 
-import math
 from dataclasses import replace
+from typing import Any
 from xml.etree import ElementTree
 
+import numpy as np
 import tifffile
 
 from core.images.stack import UNNAMED, Stack
 from core.images.units import micrometres, seconds
 
-LARGEST_PIXEL_UM = 20.0  # A coarser resolution tag is a printer's or a screen's, not a microscope's.
+LARGEST_PIXEL_UM = 20.0  # A coarser resolution is a printer's or a screen's, not a microscope's.
 
 
-def described(stack: Stack, tiff: tifffile.TiffFile, series: int) -> Stack:
-    stack = _described(stack, tiff, series)
-    across, down = tiff.series[series].keyframe.resolution
-    if stack.pixel_um and not math.isclose(across, down, rel_tol=0.01):
-        note = "The pixels are not square, so no one size describes them: results are in pixels alone."
-        return replace(stack, pixel_um=None, assumptions=[note])
-    return stack
-
-
-def _described(stack: Stack, tiff: tifffile.TiffFile, series: int) -> Stack:
-    kind = tiff.series[series].kind
+def described(stacks: list[Stack], tiff: tifffile.TiffFile, kind: str | None) -> list[Stack]:
     if kind == "ome":
-        return _ome(stack, tiff, series)
-    if kind == "imagej":
-        return _imagej(stack, tiff)
-    return replace(stack, pixel_um=_tagged_pixel(tiff.pages.first))
+        images = ElementTree.fromstring(tiff.ome_metadata or "").findall("{*}Image")
+        return [replace(stack, **_ome(image)) for stack, image in zip(stacks, images, strict=True)]
+    describe = {"imagej": _imagej, "stk": _stk, "lsm": _lsm}.get(kind or "", _tagged)
+    return [replace(stack, **describe(stack, tiff)) for stack in stacks]
 
 
-def _ome(stack: Stack, tiff: tifffile.TiffFile, series: int) -> Stack:
-    pixels = ElementTree.fromstring(tiff.ome_metadata or "").findall("{*}Image/{*}Pixels")[series]
-    channels = pixels.findall("{*}Channel")
-    return replace(
-        stack,
-        format="OME-TIFF",
-        pixel_um=micrometres(pixels.get("PhysicalSizeX"), pixels.get("PhysicalSizeXUnit", "µm")),
-        z_step_um=micrometres(pixels.get("PhysicalSizeZ"), pixels.get("PhysicalSizeZUnit", "µm")),
-        interval_s=seconds(pixels.get("TimeIncrement"), pixels.get("TimeIncrementUnit", "s")),
-        channels=[channel.get("Name") or str(c) for c, channel in enumerate(channels)],
+def _ome(image: ElementTree.Element) -> dict[str, Any]:
+    (pixels,) = image.findall("{*}Pixels")
+    x, y, z = (
+        micrometres(pixels.get(f"PhysicalSize{a}"), pixels.get(f"PhysicalSize{a}Unit", "µm")) for a in "XYZ"
     )
+    firsts = [
+        p for p in pixels.findall("{*}Plane") if p.get("TheZ") == p.get("TheC") == "0" and p.get("DeltaT")
+    ]
+    firsts.sort(key=lambda plane: int(plane.get("TheT", 0)))
+    return {
+        "format": "OME-TIFF",
+        "name": image.get("Name", ""),
+        "pixel_um": x,
+        "pixel_height_um": y,
+        "z_step_um": z,
+        "interval_s": seconds(pixels.get("TimeIncrement"), pixels.get("TimeIncrementUnit", "s")),
+        "times_s": [float(p.get("DeltaT", 0)) * (seconds(1, p.get("DeltaTUnit", "s")) or 0) for p in firsts],
+        "channels": [channel.get("Name", "") for channel in pixels.findall("{*}Channel")],
+    }
 
 
-def _imagej(stack: Stack, tiff: tifffile.TiffFile) -> Stack:
-    said, per_unit = tiff.imagej_metadata or {}, tiff.pages.first.resolution[0]
-    unit = said.get("unit")
-    z_step = micrometres(said.get("spacing"), said.get("zunit", unit))
-    slices_may_be_time = "T" not in stack.axes and "spacing" not in said
-    return replace(
-        stack,
-        format="ImageJ TIFF",
-        axes=stack.axes.replace("Z", UNNAMED) if slices_may_be_time else stack.axes,
-        pixel_um=micrometres(1 / per_unit, unit) if per_unit else None,
-        z_step_um=z_step,
-        interval_s=seconds(said.get("finterval"), said.get("tunit", "s")),
+def _imagej(stack: Stack, tiff: tifffile.TiffFile) -> dict[str, Any]:
+    said = tiff.imagej_metadata or {}
+    unit, (across, down) = said.get("unit"), tiff.pages.first.resolution
+    x, y = (
+        micrometres(1 / n, said.get(key, unit)) if n else None
+        for n, key in ((across, "unit"), (down, "yunit"))
     )
+    z = micrometres(said.get("spacing"), said.get("zunit", unit))
+    slices_may_be_time = "T" not in stack.axes and z is None and said.get("spacing", 1) == 1
+    printed = x is not None and x > LARGEST_PIXEL_UM and unit == "cm"
+    return {
+        "format": "ImageJ TIFF",
+        "axes": stack.axes.replace("Z", UNNAMED) if slices_may_be_time else stack.axes,
+        "pixel_um": None if printed else x,
+        "pixel_height_um": y,
+        "z_step_um": z,
+        "interval_s": seconds(said.get("finterval"), said.get("tunit", "s")),
+    }
 
 
-def _tagged_pixel(page: tifffile.TiffPage) -> float | None:
-    if page.resolutionunit == tifffile.RESUNIT.NONE:
-        return None
-    per_um = page.get_resolution(tifffile.RESUNIT.MICROMETER)[0]
-    return 1 / per_um if per_um > 1 / LARGEST_PIXEL_UM else None
+def _stk(stack: Stack, tiff: tifffile.TiffFile) -> dict[str, Any]:
+    said = tiff.stk_metadata or {}
+    unit = said.get("CalibrationUnits") if said.get("SpatialCalibration") else None
+    created = said.get("DatetimeCreated", np.zeros(0, "M8[s]"))
+    return {
+        "format": "MetaMorph STK",
+        "pixel_um": micrometres(said.get("XCalibration"), unit),
+        "pixel_height_um": micrometres(said.get("YCalibration"), unit),
+        "z_step_um": micrometres(said.get("ZDistance", [0])[-1], "µm"),
+        "times_s": ((created - created[:1]) / np.timedelta64(1, "s")).tolist(),
+    }
+
+
+def _lsm(stack: Stack, tiff: tifffile.TiffFile) -> dict[str, Any]:
+    said = tiff.lsm_metadata or {}
+    return {
+        "format": "LSM",
+        "pixel_um": micrometres(said.get("VoxelSizeX"), "m"),
+        "pixel_height_um": micrometres(said.get("VoxelSizeY"), "m"),
+        "z_step_um": micrometres(said.get("VoxelSizeZ"), "m"),
+        "interval_s": seconds(said.get("TimeIntervall"), "s"),
+        "times_s": list(said.get("TimeStamps", ())),
+        "channels": said.get("ChannelColors", {}).get("ColorNames", []),
+    }
+
+
+def _tagged(stack: Stack, tiff: tifffile.TiffFile) -> dict[str, Any]:
+    page = tiff.pages.first
+    across, down = page.get_resolution(tifffile.RESUNIT.MICROMETER)
+    if page.resolutionunit == tifffile.RESUNIT.NONE or min(across, down) < 1 / LARGEST_PIXEL_UM:
+        return {}
+    return {"pixel_um": micrometres(1 / across, "µm"), "pixel_height_um": micrometres(1 / down, "µm")}

@@ -199,7 +199,7 @@ def test_touching_nuclei_are_two(rng):
 def test_zeros_left_by_registration_change_nothing(rng):
     movie = lifelike.clump(3, rng)
     y, x = np.indices(movie.pixels.shape[1:3])
-    padded = np.where((x < 15 + y / 20) | (y < 12), 0, movie.tzcyx.astype(np.uint16) + 100)
+    padded = np.where((x < 15 + y / 20) | (y < 12), 0, movie.tzcyx[:, :, :2].astype(np.uint16) + 100)
     assert (
         min(cell_jaccards(segmented(padded)[0], [cell.body for cell in segmented(movie.tzcyx)[0].cells]))
         > 0.95

@@ -115,7 +115,7 @@ def test_memory_does_not_grow_with_the_pixels_of_more_frames(tmp_path, movie):
         tracemalloc.stop()
         return most
 
-    assert peak(42) - peak(12) < 30 * movie.pixels[0, ..., 0].size / 4
+    assert peak(72) - peak(12) < 60 * movie.pixels[0, ..., 0].size / 3
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,36 @@
+"""One pixel size and one interval, from what a file states and what the user overrides."""
+
+import math
+
+import numpy as np
+
+from core.images.info import ReadOptions
+from core.images.stack import Stack
+
+UNEVEN = 0.1  # Of the interval. Cameras jitter by far less.
+
+
+def pixel_size(stack: Stack, options: ReadOptions) -> tuple[float | None, list[str]]:
+    """With any assumption made."""
+    width, height = stack.pixel_um, stack.pixel_height_um
+    if options.pixel_um or not width or not height or math.isclose(width, height, rel_tol=0.01):
+        return options.pixel_um or width, []
+    return None, [
+        f"The pixels are not square ({width:.4g} × {height:.4g} µm), so results are in pixels alone."
+    ]
+
+
+def interval(stack: Stack, frames: int, options: ReadOptions) -> tuple[float | None, list[str]]:
+    """Time stamps say what happened, and so outrank the interval that was asked of the microscope."""
+    steps = np.diff(np.asarray(stack.times_s, float))
+    if options.interval_s or frames < 2:
+        return options.interval_s, []
+    if len(steps) != frames - 1 or not (steps > 0).all():
+        return stack.interval_s, []
+    mean = float(f"{steps.mean():.6g}")
+    if np.abs(steps - mean).max() <= UNEVEN * mean:
+        return mean, []
+    return mean, [
+        f"The frames are unevenly spaced, from {steps.min():.4g} to {steps.max():.4g} s apart (most after frame "
+        f"{steps.argmax()}). Times and speeds use their mean of {mean:.4g} s."
+    ]

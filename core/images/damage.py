@@ -1,0 +1,29 @@
+"""Refusals that name a damaged file."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from core.errors import UnusableError
+
+
+def truncated(path: Path) -> UnusableError:
+    return UnusableError(f"{path.name} is truncated: it ends before its last plane. Copy it again.")
+
+
+def incomplete(path: Path, missing: int, planes: int) -> UnusableError:
+    return UnusableError(f"{path.name} is incomplete: {missing} of its {planes} planes are missing.")
+
+
+@contextmanager
+def blaming(path: Path) -> Iterator[None]:
+    """Readers raise errors of every kind on a damaged file."""
+    try:
+        yield
+    except (UnusableError, MemoryError):
+        raise
+    except Exception as error:
+        if isinstance(error, OSError) and error.strerror:
+            raise UnusableError(f"Cannot read {path.name}: {error.strerror}.") from error
+        cause = str(error).replace(str(path), path.name)[:200] or type(error).__name__
+        raise UnusableError(f"{path.name} is damaged or incomplete: {cause}. Copy it again.") from error

@@ -1,0 +1,138 @@
+"""Where each file of a sequence belongs, by its name."""
+
+import os
+import re
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from itertools import pairwise, product
+from pathlib import Path
+
+from core.errors import UnusableError
+
+TOKENS = {
+    axis: re.compile(rf"(?<![a-z])(?:{words})[_ -]?([0-9]+)", re.IGNORECASE)
+    for axis, words in {"T": "t|tp|time|frame", "Z": "z|slice|plane", "C": "c|ch|channel|w"}.items()
+}
+NUMBER = re.compile(r"([0-9]+)")
+WORDS = {"T": "frame", "Z": "slice", "C": "channel"}
+
+
+@dataclass(frozen=True)
+class Layout:
+    """`files[i, j, ...]` has the i-th of the first axis's `numbers`, and so on."""
+
+    name: str
+    numbers: dict[str, list[int]]
+    files: dict[tuple[int, ...], Path]
+    notes: list[str]
+
+
+def natural(text: str) -> list[int | str]:
+    """A key by which t2 comes before t10."""
+    return [int(part) if i % 2 else part.casefold() for i, part in enumerate(NUMBER.split(text))]
+
+
+def group_by_name(paths: list[Path]) -> dict[str, dict[Path, dict[str, int]]]:
+    """For each series among the files, each file's number on the axes that its name gives."""
+    root = os.path.commonpath(
+        [path.resolve().parent if path.is_dir() else path.absolute().parent for path in paths]
+    )
+    names = {path: os.path.relpath(path.absolute(), root) for path in paths}
+    if len(set(names.values())) < len(paths):
+        raise UnusableError(f"{Counter(path.name for path in paths).most_common(1)[0][0]} is given twice.")
+    found = {axis: {p: [*token.finditer(n)][-1:] for p, n in names.items()} for axis, token in TOKENS.items()}
+    axes = [
+        a
+        for a, each in found.items()
+        if all(each.values()) and len({int(m[0][1]) for m in each.values()}) > 1
+    ]
+    places = {path: {axis: int(found[axis][path][0][1]) for axis in axes} for path in paths}
+    if axes and len({tuple(place.values()) for place in places.values()}) == len(paths):
+        return {"": places}
+    rests = {path: _without(name, [found[axis][path][0] for axis in axes]) for path, name in names.items()}
+    if "T" not in axes:
+        return _numbered(rests, places, named=bool(axes))
+    return _grouped(rests, places)
+
+
+def _without(name: str, matches: list[re.Match]) -> str:
+    for match in sorted(matches, key=lambda each: -each.start()):
+        name = f"{name[: match.start(1)]}*{name[match.end(1) :]}"
+    return name
+
+
+def _grouped(
+    keys: dict[Path, str], places: dict[Path, dict[str, int]]
+) -> dict[str, dict[Path, dict[str, int]]]:
+    groups: dict[str, dict[Path, dict[str, int]]] = defaultdict(dict)
+    for path in sorted(keys, key=lambda path: natural(keys[path])):
+        groups[keys[path]][path] = places[path]
+    return groups
+
+
+def _numbered(
+    rests: dict[Path, str], places: dict[Path, dict[str, int]], named: bool
+) -> dict[str, dict[Path, dict[str, int]]]:
+    """Names without a word for time. It is the one number that varies or, failing that, their natural order."""
+    patterns = {path: NUMBER.sub("*", rest).casefold() for path, rest in rests.items()}
+    counts = Counter(patterns.values())
+    if not named and len(counts) > 1 and min(counts.values()) > 1:  # Such as gfp_1, gfp_2, dapi_1 and dapi_2.
+        groups = _grouped(patterns, places)
+        return {
+            key: _numbered({p: rests[p] for p in group}, places, named)[""] for key, group in groups.items()
+        }
+    numbers = {
+        rest: [int(n) for n in NUMBER.findall(rest)] for rest in sorted(set(rests.values()), key=natural)
+    }
+    varying = (
+        [column for column in zip(*numbers.values(), strict=True) if len(set(column)) > 1]
+        if len(counts) == 1
+        else []
+    )
+    times = dict(zip(numbers, varying[0] if len(varying) == 1 else range(len(numbers)), strict=True))
+    return {"": {path: {"T": times[rest]} | places[path] for path, rest in rests.items()}}
+
+
+def lay_out(name: str, places: dict[Path, dict[str, int]], allow_gaps: bool) -> Layout:
+    """Refuses a sequence in which a file is missing, or two have one place."""
+    numbers = {
+        axis: sorted({place[axis] for place in places.values()}) for axis in next(iter(places.values()))
+    }
+    by_numbers: dict[tuple[int, ...], Path] = {}
+    for path, place in places.items():
+        if (other := by_numbers.setdefault(tuple(place.values()), path)) != path:
+            raise UnusableError(
+                f"{other.name} and {path.name} have the same place in the sequence. Remove one."
+            )
+    for at in product(*numbers.values()):
+        if at not in by_numbers:
+            where = ", ".join(f"{WORDS[axis]} {number}" for axis, number in zip(numbers, at, strict=True))
+            raise UnusableError(f"The sequence is incomplete: the file of {where} is missing.")
+    first = by_numbers[next(product(*numbers.values()))].name
+    spans = "; ".join(f"{WORDS[axis]}s {each[0]} to {each[-1]}" for axis, each in numbers.items())
+    notes = [f"The {len(places)} files were ordered by their names, from {first}: {spans}."]
+    notes += [
+        note for axis in numbers if axis != "C" for note in _gaps(WORDS[axis], numbers[axis], allow_gaps)
+    ]
+    indices = product(*(range(len(each)) for each in numbers.values()))
+    return Layout(
+        name,
+        numbers,
+        dict(zip(indices, map(by_numbers.__getitem__, product(*numbers.values())), strict=True)),
+        notes,
+    )
+
+
+def _gaps(word: str, numbers: list[int], allowed: bool) -> list[str]:
+    steps = [b - a for a, b in pairwise(numbers)]
+    if len(set(steps)) < 2:
+        return []
+    usual = min(Counter(steps).items(), key=lambda item: (-item[1], item[0]))[0]
+    skips = [number + usual for number, step in zip(numbers, steps, strict=False) if step >= 2 * usual]
+    if skips and not allowed and 2 * steps.count(usual) >= len(steps):
+        raise UnusableError(
+            f"The sequence is incomplete: {word} {skips[0]} is missing. For unrelated files, set allow_gaps=true."
+        )
+    return [
+        f"The {word}s' numbers are unevenly spaced, by {min(steps)} to {max(steps)}. They were taken as even."
+    ]

@@ -1,0 +1,104 @@
+"""OME-Zarr, through zarr: the full resolution of each image in a folder."""
+
+import math
+from collections.abc import Iterator
+from contextlib import ExitStack
+from functools import lru_cache
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+import numpy as np
+import zarr
+
+from core.errors import UnusableError
+from core.images.limits import Limits
+from core.images.names import natural
+from core.images.stack import UNNAMED, Stack
+from core.images.units import micrometres, seconds
+
+# Zarr 2 lets a file name any codec, even one that unpickles it and so runs its code.
+CODECS = {"blosc", "bz2", "delta", "gzip", "lz4", "lzma", "shuffle", "zlib", "zstd"}
+
+
+def read_zarr(path: Path, _: ExitStack, limits: Limits) -> list[Stack]:
+    groups = _images(zarr.open_group(path, mode="r", use_consolidated=False))
+    return [_stack(path, group, limits) for group in sorted(groups, key=lambda group: natural(group.path))]
+
+
+def _described(group: zarr.Group) -> dict[str, Any]:
+    attributes: dict[str, Any] = group.attrs.asdict()
+    return attributes.get("ome", attributes)
+
+
+def _images(group: zarr.Group) -> Iterator[zarr.Group]:
+    if "multiscales" in _described(group):
+        yield group
+    else:
+        for _, child in group.groups():
+            yield from _images(child)
+
+
+def _stack(path: Path, group: zarr.Group, limits: Limits) -> Stack:
+    pyramid = _described(group)["multiscales"][0]
+    full = pyramid["datasets"][0]
+    array = _array(path, group, full["path"], limits)
+    axes = [a if isinstance(a, dict) else {"name": a} for a in pyramid.get("axes", "tczyx"[-array.ndim :])]
+    letters = "".join(_letter(axis) for axis in axes)
+    transforms = [*full.get("coordinateTransformations", ()), *pyramid.get("coordinateTransformations", ())]
+    scales = np.prod(
+        [np.ones(array.ndim), *(each["scale"] for each in transforms if "scale" in each)], axis=0
+    )
+    stated = {
+        letter: (scale, axis.get("unit")) for letter, scale, axis in zip(letters, scales, axes, strict=True)
+    }
+    absent = array.nchunks - array.nchunks_initialized
+    return Stack(
+        *("OME-Zarr", letters, array.shape, array.dtype, array.ndim - 2, _reader(array, limits)),
+        name=group.path,
+        pixel_um=micrometres(*stated.get("X", (None, None))),
+        pixel_height_um=micrometres(*stated.get("Y", (None, None))),
+        z_step_um=micrometres(*stated.get("Z", (None, None))),
+        interval_s=seconds(*stated.get("T", (None, None))),
+        channels=[each.get("label", "") for each in _described(group).get("omero", {}).get("channels", ())],
+        assumptions=[f"{absent} of {array.nchunks} chunks are not stored, which in Zarr means blank."]
+        * (absent > 0),
+    )
+
+
+def _letter(axis: dict[str, str]) -> str:
+    named = axis["name"].upper() if axis["name"].upper() in tuple("TZCYX") else UNNAMED
+    return {"time": "T", "channel": "C"}.get(axis.get("type", ""), named)
+
+
+def _array(path: Path, group: zarr.Group, name: str, limits: Limits) -> zarr.Array:
+    if PureWindowsPath(name).anchor or ".." in PureWindowsPath(name).parts:
+        raise UnusableError(f"{path.name} refers to {name!r}, which is outside it.")
+    array = group[name]
+    assert isinstance(array, zarr.Array), f"{name} is no array"
+    if array.metadata.zarr_format == 2:
+        codecs = {getattr(codec, "codec_id", "") for codec in (*array.filters, *array.compressors)}
+        if unknown := codecs - CODECS:
+            raise UnusableError(
+                f"{path.name} is encoded by {unknown.pop()}, which is not supported. Use zstd or blosc."
+            )
+    limits.check(
+        "max_plane_pixels", math.prod(array.chunks), f"The number of pixels in a chunk of {path.name}"
+    )
+    return array
+
+
+def _reader(array: zarr.Array, limits: Limits) -> Any:
+    """The planes of one chunk are read together, if that is no more than a plane may be."""
+    depths = array.chunks[:-2]
+    if math.prod(depths) * math.prod(array.shape[-2:]) > limits.max_plane_pixels / 4:
+        depths = (1,) * len(depths)
+
+    @lru_cache(maxsize=2)
+    def slab(at: tuple[int, ...]) -> Any:
+        return array[tuple(slice(i * depth, (i + 1) * depth) for i, depth in zip(at, depths, strict=True))]
+
+    def read(index: tuple[int, ...]) -> np.ndarray:
+        pairs = [divmod(i, depth) for i, depth in zip(index, depths, strict=True)]
+        return slab(tuple(outer for outer, _ in pairs))[tuple(inner for _, inner in pairs)]
+
+    return read

@@ -1,0 +1,45 @@
+"""`vesigram inspect`."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from core.analysis import parse_options
+from core.errors import UnusableError
+from core.images.info import ReadOptions
+from core.images.opening import open_image
+from core.images.preview import grey_plane, preview_png
+from vesigram.text import describe_image
+
+COLUMNS, ROWS = 72, 48  # Of a preview in the terminal, in which a character shows two rows.
+
+
+def inspect_files(files: list[Path], settings: dict[str, Any], as_json: bool, preview: Path | None) -> None:
+    channel = settings.pop("channel", 0)
+    with open_image(files, parse_options(ReadOptions, settings), glancing=True) as image:
+        shown = (0, image.info.sizes.Z // 2, image.info.channel_index(channel))
+        if preview:
+            _save(preview, preview_png(image, *shown))
+        print(image.info.model_dump_json(indent=2) if as_json else describe_image(image.info))
+        if sys.stdout.isatty() and not as_json:
+            print(in_half_blocks(grey_plane(image, *shown)))
+
+
+def _save(path: Path, png: bytes) -> None:
+    try:
+        with path.open("xb") as file:
+            file.write(png)
+    except OSError as error:
+        raise UnusableError(f"Cannot write {path}: {error.strerror}. Choose another --preview.") from None
+
+
+def in_half_blocks(grey: np.ndarray) -> str:
+    """In the 24 greys that terminals have, from 232 up. Each block shows its brightest pixel."""
+    side = int(np.ceil(max(grey.shape[0] / ROWS, grey.shape[1] / COLUMNS)))
+    for axis in (0, 1):
+        grey = np.maximum.reduceat(grey, np.arange(0, grey.shape[axis], side), axis)
+    rows = (232 + np.pad(grey, ((0, len(grey) % 2), (0, 0))) // 11).tolist()
+    lines = (zip(upper, lower, strict=True) for upper, lower in zip(rows[0::2], rows[1::2], strict=True))
+    return "\n".join("".join(f"\x1b[38;5;{a};48;5;{b}m▀" for a, b in line) + "\x1b[0m" for line in lines)
