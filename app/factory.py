@@ -3,12 +3,14 @@
 from importlib.metadata import version
 
 from fastapi import FastAPI
+from fastapi.middleware.cors import CORSMiddleware
 from fastapi.responses import RedirectResponse
+from prometheus_client import CollectorRegistry
 
-from app.loopback import LoopbackOnly
+from app.metrics import JobCounts, Timed
 from app.openapi import PROBLEMS, complete_document
 from app.problems import answer_errors_with_problems
-from app.routes import analyses, datasets, health, jobs
+from app.routes import analyses, datasets, health, jobs, webhooks
 from worker.service import Service
 
 
@@ -21,11 +23,15 @@ def create_app(service: Service) -> FastAPI:
         redoc_url=None,
         generate_unique_id_function=lambda route: route.name,
     )
-    app.state.service = service
-    for routes in (analyses, datasets, jobs, health):
+    app.state.service, app.state.known_keys, app.state.metrics = service, {}, CollectorRegistry()
+    app.state.metrics.register(JobCounts(service))
+    for routes in (jobs, analyses, datasets, webhooks, health):
         app.include_router(routes.router)
     app.get("/", include_in_schema=False)(lambda: RedirectResponse("/docs"))
-    app.add_middleware(LoopbackOnly)
+    app.add_middleware(Timed, registry=app.state.metrics)
+    if origins := service.settings.cors_origins:
+        everything = {"allow_methods": ["*"], "allow_headers": ["*"], "expose_headers": ["*"]}
+        app.add_middleware(CORSMiddleware, allow_origins=origins, **everything)  # type: ignore[arg-type]
     answer_errors_with_problems(app)
     complete_document(app)
     return app

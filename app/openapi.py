@@ -8,6 +8,7 @@ from fastapi import FastAPI
 from pydantic import BaseModel, create_model
 
 from app.problems import MEDIA_TYPE, Problem
+from app.schemas import NamedDataset
 from core.analyses import ANALYSES
 from core.analysis import Analysis
 from core.images.info import ReadOptions
@@ -54,7 +55,9 @@ def complete_document(app: FastAPI) -> None:
     def document() -> dict[str, Any]:
         whole = inferred()
         schemas = whole["components"]["schemas"]
-        schemas |= {model.__name__: model.model_json_schema() for model in (Problem, ReadOptions)}
+        schemas |= {
+            model.__name__: model.model_json_schema() for model in (NamedDataset, Problem, ReadOptions)
+        }
         choices = [reference(analysis.parameters) for analysis in ANALYSES.values()]
         schemas["NewJob"]["properties"]["parameters"]["anyOf"] = choices
         return whole

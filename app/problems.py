@@ -8,13 +8,23 @@ from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
+from sqlalchemy.exc import OperationalError
+from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from core.errors import UnusableError
-from worker.errors import ConflictError, NotFoundError
+from worker.errors import ConflictError, ForbiddenError, NotFoundError, QueueFullError, StorageError
 
 MEDIA_TYPE = "application/problem+json"
+STATUSES: dict[type[Exception], int] = {
+    ForbiddenError: 403,
+    NotFoundError: 404,
+    ConflictError: 409,
+    UnusableError: 422,
+    QueueFullError: 429,
+    StorageError: 503,
+}
 
 
 class Problem(BaseModel):
@@ -33,12 +43,20 @@ def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) 
 
 
 def answer_errors_with_problems(app: FastAPI) -> None:
-    for kind, status in ((UnusableError, 422), (NotFoundError, 404), (ConflictError, 409)):
-        app.exception_handler(kind)(lambda _, error, status=status: problem(status, str(error)))
+    for kind, status in STATUSES.items():
+        app.exception_handler(kind)(
+            lambda _, error, status=status: problem(status, str(error), _retry(status))
+        )
+    for outage in (OperationalError, PoolTimeoutError):
+        app.exception_handler(outage)(lambda *_: problem(503, "The database is out of reach.", _retry(503)))
     app.exception_handler(RequestValidationError)(_invalid)
     app.exception_handler(HTTPException)(_refused)
     app.exception_handler(ClientDisconnect)(lambda *_: problem(400, "The upload was dropped."))
     app.exception_handler(Exception)(lambda *_: problem(500, "The service broke. Its log has the cause."))
+
+
+def _retry(status: int) -> dict[str, str]:
+    return {"Retry-After": "5"} if status in (429, 503) else {}
 
 
 def _invalid(_: Request, error: RequestValidationError) -> JSONResponse:

@@ -12,9 +12,11 @@ from worker.tables import State
 
 T = TypeVar("T")
 
-Id = Annotated[str, Field(max_length=64, examples=["6f1c0b5e8a7d4c39b2e4f0a1d3c5e7f9"])]
+ID = r"^[\w-]{1,64}$"
+Id = Annotated[str, Field(pattern=ID, examples=["6f1c0b5e8a7d4c39b2e4f0a1d3c5e7f9"])]
 LabelKey = Annotated[str, StringConstraints(pattern=r"^[^=\x00]+$", max_length=100)]
 LabelValue = Annotated[str, StringConstraints(pattern=r"^[^\x00]*$", max_length=500)]
+Text = Annotated[str, StringConstraints(pattern=r"^[^\x00-\x1f]+$", max_length=2000)]
 Labels = Annotated[dict[LabelKey, LabelValue], Field(examples=[{"condition": "control", "replicate": "1"}])]
 
 
@@ -26,9 +28,16 @@ class DatasetOptions(Strict):
     parameters: dict[str, Any] = Field({}, examples=[{"pixel_um": 0.16}])
 
 
+class NamedDataset(DatasetOptions):
+    """Files that the service can reach itself, under one of its import roots."""
+
+    source: Text = Field(description="A file or folder, or an s3:// object or prefix.")
+
+
 class JobOptions(DatasetOptions):
     labels: Labels = {}
     report: bool = Field(True, description="Whether to draw report.html.")
+    webhook: Text | None = Field(None, description="A URL to tell when the job has ended.")
 
 
 class NewJob(JobOptions):
@@ -46,7 +55,7 @@ class PageQuery(Strict):
 
 class JobQuery(PageQuery):
     state: State | None = None
-    label: list[Annotated[str, StringConstraints(pattern="^[^=]+=")]] = Field(
+    label: list[Annotated[str, StringConstraints(pattern=r"^[^=\x00]+=[^\x00]*$")]] = Field(
         [], max_length=20, description="`key=value`. Repeat it to ask for several at once."
     )
 
@@ -73,6 +82,8 @@ class Dataset(Input):
     """Uploaded files, and what was read from them."""
 
     id: Id
+    checksum: str = Field(description="SHA-256 of the upload. Empty for a `source`, whose results have one.")
+    source: str | None
     created_at: datetime
     links: dict[str, str]
 
@@ -80,7 +91,7 @@ class Dataset(Input):
     def of(cls, row: tables.Dataset) -> Self:
         address = f"/v1/datasets/{row.id}"
         links = {"self": address, "plane": f"{address}/plane.png"}
-        return cls.model_validate(row.info | vars(row) | {"links": links})
+        return cls.model_validate(row.info | {"source": None} | vars(row) | {"links": links})
 
 
 class JobProgress(BaseModel):
@@ -90,13 +101,14 @@ class JobProgress(BaseModel):
 
 
 class JobError(BaseModel):
-    code: Literal["unusable", "crashed", "internal"]
+    code: Literal["unusable", "crashed", "time_limit", "memory_limit", "storage", "internal"]
     detail: str
 
 
 class JobLinks(BaseModel):
     self: str
     result: str
+    events: str
     cancel: str
     files: dict[str, str] = Field(description="Each file of the result, once there is one.")
 
@@ -105,6 +117,7 @@ class Job(BaseModel):
     id: Id
     analysis: str
     state: State
+    place: int | None = Field(description="In the queue, from 1. Null once it has started, and in a list.")
     progress: JobProgress | None
     error: JobError | None
     attempt: int = Field(description="How many times a worker has started it.")
@@ -115,21 +128,29 @@ class Job(BaseModel):
     created_at: datetime
     started_at: datetime | None
     finished_at: datetime | None
+    webhook: str | None
+    webhook_tries: int
+    webhook_delivered_at: datetime | None
     links: JobLinks
 
     @classmethod
-    def of(cls, row: tables.Job) -> Self:
+    def of(cls, row: tables.Job, place: int | None = None) -> Self:
         address = f"/v1/jobs/{row.id}"
         files = {name: f"{address}/files/{name}" for name in row.files}
         links = {
             "self": address,
             "result": f"{address}/result",
+            "events": f"{address}/events",
             "cancel": f"{address}/cancel",
             "files": files,
         }
-        columns = {name: getattr(row, name) for name in cls.model_fields if name != "links"}
-        return cls.model_validate(columns | {"links": links})
+        columns = {name: getattr(row, name) for name in cls.model_fields if name not in ("links", "place")}
+        return cls.model_validate(columns | {"links": links, "place": place})
 
 
 class Health(BaseModel):
     status: Literal["ok"] = "ok"
+
+
+class WebhookSecret(BaseModel):
+    secret: str = Field(description="For a Standard Webhooks library to verify your webhooks with.")

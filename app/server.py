@@ -3,13 +3,14 @@
 import socket
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import uvicorn
 
+from app.access import is_loopback
 from app.factory import create_app
-from app.loopback import is_loopback
 from core.errors import UnusableError
+from worker import keys
 from worker.embedded import embedded_worker
 from worker.service import open_service
 from worker.settings import Settings
@@ -18,11 +19,20 @@ GRACE_S = 3  # For requests under way when the server is told to stop.
 
 
 @contextmanager
-def serving(settings: Settings, host: str = "127.0.0.1", port: int = 0) -> Iterator[str]:
+def serving(settings: Settings, host: str = "127.0.0.1", port: int = 0, worker: bool = True) -> Iterator[str]:
     """Serve in the background and yield the address. Port 0 is any free one."""
-    with _listen(host, port) as listener, open_service(settings) as service, embedded_worker(settings):
+    if not is_loopback(host):
+        settings = settings.model_copy(update={"require_keys": True})
+        _check_keys(settings, host)
+    with (
+        _listen(host, port) as listener,
+        open_service(settings) as service,
+        embedded_worker(settings) if worker else nullcontext(),
+    ):
         service.readers.warm()
-        config = uvicorn.Config(create_app(service), log_level="warning", timeout_graceful_shutdown=GRACE_S)
+        config = uvicorn.Config(
+            create_app(service), log_config=None, access_log=False, timeout_graceful_shutdown=GRACE_S
+        )
         server = uvicorn.Server(config)
         name = f"[{host}]" if listener.family == socket.AF_INET6 else host
         url = f"http://{name}:{listener.getsockname()[1]}"
@@ -35,12 +45,17 @@ def serving(settings: Settings, host: str = "127.0.0.1", port: int = 0) -> Itera
             thread.join()
 
 
+def _check_keys(settings: Settings, host: str) -> None:
+    if settings.database_url or settings.data.exists():
+        with open_service(settings) as service:
+            if keys.active(service):
+                return
+    raise UnusableError(
+        f"Cannot serve on {host}: there are no API keys. Make one with `vesigram keys create OWNER`."
+    )
+
+
 def _listen(host: str, port: int) -> socket.socket:
-    if not is_loopback(host):
-        raise UnusableError(
-            f"Cannot serve on {host}: the service has no API keys, so it answers this machine alone. "
-            "Use --host 127.0.0.1, and an SSH tunnel to reach it from elsewhere."
-        )
     try:
         listener = socket.create_server(
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET

@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import math
+import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import Any, Generic, TypeVar
@@ -17,8 +19,10 @@ from starlette.concurrency import run_in_threadpool
 from app.limits import JSON_BYTES
 from core.checksum import combined
 from core.errors import UnusableError
+from worker import strays
+from worker.errors import StorageError
 from worker.service import Service
-from worker.storage import Storage, dataset_key, safe_name
+from worker.storage import dataset_key, reaching, safe_name
 from worker.tables import Dataset, new_id
 
 BATCH_BYTES = 2**20  # Makes the hop to a thread cheap beside the work done there.
@@ -29,33 +33,48 @@ M = TypeVar("M", bound=BaseModel)
 class FileField:
     """The files of one field, which make one dataset. Each is hashed on its way to storage."""
 
-    def __init__(self, storage: Storage) -> None:
-        self._storage = storage
-        self._id = new_id()
+    def __init__(self, service: Service) -> None:
+        self._service, self._id = service, new_id()
         self._hashes: dict[str, Any] = {}
+        self._writer: Any = None
+        self._noted = -math.inf
 
+    @reaching()
     def begin(self, name: str) -> None:
         if name in self._hashes:
             raise UnusableError(f"Two files are named '{name}'. Frames are ordered by name: rename one.")
-        self._writer = self._storage.writer(f"{dataset_key(self._id)}/{name}")
+        self._keep_from_sweep()
+        self._writer = self._service.storage.writer(f"{dataset_key(self._id)}/{name}")
         self._hash = self._hashes[name] = hashlib.sha256()
 
+    @reaching()
     def write(self, data: bytes) -> None:
+        self._keep_from_sweep()
         self._hash.update(data)
         self._writer.write(data)
 
+    @reaching()
     def end(self) -> None:
-        if self._hashes and not self._writer.closed():
-            self._writer.close()
+        writer, self._writer = self._writer, None
+        if writer is not None:
+            writer.close()
 
     def discard(self) -> None:
-        with suppress(OSError):  # A full disk may be the very reason.
+        """Unless a dataset has come to own the files."""
+        with suppress(StorageError):  # A full disk may be the very reason.
             self.end()
-        self._storage.delete(dataset_key(self._id))
+        strays.discard(self._service, dataset_key(self._id))
 
     def dataset(self, **columns: Any) -> Dataset:
         checksum = combined(each.hexdigest() for each in self._hashes.values())
-        return Dataset(id=self._id, files=list(self._hashes), checksum=checksum, **columns)
+        return Dataset(
+            id=self._id, owner=self._service.owner, files=list(self._hashes), checksum=checksum, **columns
+        )
+
+    def _keep_from_sweep(self) -> None:
+        if time.monotonic() > self._noted + self._service.settings.stray_s / 10:
+            strays.expect(self._service, dataset_key(self._id))
+            self._noted = time.monotonic()
 
 
 class JsonField:
@@ -71,7 +90,9 @@ class JsonField:
 
     def end(self) -> None:
         try:
-            self.value = json.loads(self._text)
+            self.value = (
+                self._text.decode() if self._text.startswith(b"http") else json.loads(self._text)
+            )  # A bare URL.
         except (ValueError, RecursionError) as error:
             raise UnusableError(f"Field '{self._name}' is not JSON: {error}.") from None
 
@@ -83,7 +104,7 @@ class Form(Generic[M]):
 
     def __init__(self, service: Service, file_fields: Sequence[str], model: type[M]) -> None:
         self.files: dict[str, FileField] = {}
-        self._storage, self._file_fields, self._model = service.storage, file_fields, model
+        self._service, self._file_fields, self._model = service, file_fields, model
         self._settings, self._count = service.settings, 0
         self._values: dict[str, JsonField] = {}
         self._header, self._disposition = bytearray(), b""
@@ -141,7 +162,7 @@ class Form(Generic[M]):
             raise UnusableError(f"Field '{name}' must be a file with a name. With curl: -F {name}=@movie.tif")
         self._count += 1
         self._settings.check("max_files", self._count, "The number of files")
-        field = self.files.setdefault(name, FileField(self._storage))
+        field = self.files.setdefault(name, FileField(self._service))
         field.begin(safe_name(filename))
         return field
 
@@ -159,14 +180,13 @@ class Form(Generic[M]):
 
 @asynccontextmanager
 async def received(request: Request, form: Form[M]) -> AsyncIterator[Form[M]]:
-    """Fill `form` from the request. If that or the block raises, nothing stays in storage."""
+    """Fill `form` from the request. Files that the block does not record do not stay in storage."""
     try:
         await _read(request, form)
         form.validate()
         yield form
-    except Exception:
+    finally:
         await run_in_threadpool(form.discard)
-        raise
 
 
 async def _read(request: Request, form: Form[M]) -> None:

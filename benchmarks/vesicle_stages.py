@@ -6,7 +6,7 @@ from unittest.mock import patch
 
 import numpy as np
 
-from benchmarks.vesicle_scenes import DEEP, FLAT, analysed, denoised, simulated
+from benchmarks.vesicle_scenes import DEEP, FLAT, analysed, simulated
 from core.vesicles.evidence import background, peaks, survey
 from core.vesicles.motion import learning, presence, steps, velocities
 from core.vesicles.truth import score
@@ -42,16 +42,15 @@ STAGES = [
         None,
         patch.object(background, "LIT_SIGMAS", 1e9),
     ),
-    (
-        "Lingering noise",
-        "Denoised in time, few vesicles",
-        replace(FLAT, vesicles=1),
-        denoised,
-        skipping(survey, "forget"),
-    ),
     ("Spot size", "σ = 2.4 px, SNR 1", replace(FLAT, sigma_xy=2.4, snr=1), None, {"spot_sigma_xy": 1.4}),
     ("Haze", "Haze of 4%", HAZY, None, skipping(survey, "remove_haze")),
-    ("Unrest", "Haze of 10%", replace(FLAT, haze=0.1), None, patch.object(peaks, "UNREST_ALLOWED", np.inf)),
+    (
+        "Unrest",
+        "Drift of a bright, strong texture",
+        replace(FLAT, drift=(0, 3, 3), texture=0.8, background=2000),
+        None,
+        patch.object(peaks, "UNREST_ALLOWED", np.inf),
+    ),
     (
         "Skew",
         "0.3 photons, strong texture",

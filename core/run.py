@@ -12,11 +12,11 @@ from typing import Any
 from pydantic import BaseModel
 
 from core.analyses import analysis_named
-from core.analysis import Outcome, Task
+from core.analysis import Analysis, Outcome, Task
 from core.checksum import checksum_of
 from core.errors import UnusableError
 from core.images.image import Image
-from core.images.info import ImageInfo, ReadOptions
+from core.images.info import ImageInfo, ReadOptions, unchosen_series
 from core.images.opening import open_image
 from core.progress import Progress
 from core.results.report import write_report
@@ -36,10 +36,13 @@ class Request(BaseModel):
     """Of `files`, if the caller knows it already."""
 
 
-def check(request: Request) -> ImageInfo:
-    """Raise UnusableError for whatever the headers or the parameters rule out. Reads no pixels."""
-    with _opened(request) as (image, _, _):
-        return image.info
+def check(analysis: Analysis, image: ImageInfo, masks: ImageInfo | None, parameters: ReadOptions) -> None:
+    """Raise UnusableError for whatever the headers or the parameters rule out."""
+    if len(image.series) > 1 and parameters.series is None:
+        raise unchosen_series(image.series)
+    if min(image.sizes.Y, image.sizes.X) < 2:
+        raise UnusableError(f"The image ({image.sizes}) is a line, not a plane. Check axes.")
+    analysis.check(image, masks, parameters)
 
 
 def run(request: Request, out: Path, progress: Progress | None = None) -> Summary:
@@ -77,9 +80,7 @@ def _opened(request: Request) -> Iterator[tuple[Image, Image | None, ReadOptions
     with ExitStack() as stack:
         image = stack.enter_context(open_image(request.files, parameters))
         masks = stack.enter_context(open_image(request.masks)) if request.masks else None
-        if min(image.info.sizes.Y, image.info.sizes.X) < 2:
-            raise UnusableError(f"The image ({image.info.sizes}) is a line, not a plane. Check axes.")
-        analysis.check(image.info, masks.info if masks else None, parameters)
+        check(analysis, image.info, masks.info if masks else None, parameters)
         yield image, masks, parameters
 
 

@@ -5,7 +5,10 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
+import cv2
 import numba
+
+cv2.setNumThreads(0)  # Frames run side by side already, and its own threads would ignore our limit.
 
 A = TypeVar("A")
 B = TypeVar("B")

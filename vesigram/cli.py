@@ -4,6 +4,7 @@ import gc
 import json
 import signal
 import sys
+import threading
 import time
 from pathlib import Path
 from typing import Annotated, Any
@@ -11,6 +12,8 @@ from typing import Annotated, Any
 import typer
 
 from core.errors import UnusableError
+from vesigram.keys import keys
+from vesigram.settings import Data, read_settings
 
 cli = typer.Typer(
     help="Vesicle traffic and overlapping cells in live-cell fluorescence microscopy.",
@@ -19,6 +22,7 @@ cli = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
+cli.add_typer(keys, name="keys")
 
 AnalysisName = Annotated[str, typer.Argument(metavar="ANALYSIS", help="One that `vesigram analyses` lists.")]
 Files = Annotated[
@@ -41,17 +45,19 @@ def demo(
 
 @cli.command()
 def serve(
-    host: Annotated[str, typer.Option(help="A loopback address.")] = "127.0.0.1",
+    host: Annotated[str, typer.Option(help="Any but a loopback address needs API keys.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
-    data: Annotated[Path | None, typer.Option(help="Where to keep it all.  [default: vesigram-data]")] = None,
+    data: Data = None,
+    worker: Annotated[bool, typer.Option(help="Run a worker too.")] = True,
 ) -> None:
     """Run the API and a worker until Ctrl-C."""
     from app.server import serving
-    from worker.settings import Settings
+    from worker.logs import log_as_json
 
-    settings = Settings.read(**{"data": data} if data else {})
+    settings = read_settings(data)
+    log_as_json(settings.log_level)
     try:
-        with serving(settings, host, port) as url:
+        with serving(settings, host, port, worker) as url:
             print(
                 f"Serving on {url} with data in {settings.data}\nThe API is described at {url}/docs",
                 flush=True,
@@ -60,6 +66,14 @@ def serve(
                 time.sleep(1)
     except KeyboardInterrupt:
         print("Stopped.")
+
+
+@cli.command()
+def worker(data: Data = None) -> None:
+    """Run a worker for a facility until Ctrl-C."""
+    from worker.work import work_until_stopped
+
+    work_until_stopped(read_settings(data), threading.Event())
 
 
 @cli.command()

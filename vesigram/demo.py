@@ -18,6 +18,7 @@ from vesigram.text import describe_against_truth
 from worker.settings import Settings
 
 TIMEOUT_S = 60
+QUIET: dict = {"require_keys": False, "log_level": "WARNING"}
 
 
 def demonstrate(out: Path) -> None:
@@ -26,7 +27,9 @@ def demonstrate(out: Path) -> None:
     with (
         tempfile.TemporaryDirectory(prefix="vesigram-") as data,
         # Whatever the environment says, the demo stays out of a real service's database.
-        serving(Settings(data=Path(data), database_url=None, broker_url=None, storage_url=None)) as url,
+        serving(
+            Settings(data=Path(data), database_url=None, broker_url=None, storage_url=None, **QUIET)
+        ) as url,
         httpx.Client(base_url=url, timeout=TIMEOUT_S, trust_env=False) as http,
     ):
         for analysis in ANALYSES.values():

@@ -1,5 +1,7 @@
 """The Celery app. A message is only a doorbell: it holds a job's id, and may be lost or repeated."""
 
+import logging
+
 from celery import Celery
 from kombu.transport.sqlalchemy import Transport
 from sqlalchemy import text
@@ -10,6 +12,8 @@ TASK = "vesigram.attempt"
 QUEUE = "vesigram"
 SQL_SCHEME = "sqla+"
 POLL_S = 0.05  # kombu's default of 1 s would be most of a small job's time.
+
+log = logging.getLogger(__name__)
 
 
 class Broker:
@@ -22,16 +26,29 @@ class Broker:
             task_default_queue=QUEUE,
             task_ignore_result=True,
             worker_prefetch_multiplier=1,
+            worker_disable_prefetch=url.startswith(
+                "redis"
+            ),  # A busy worker must leave messages to idle ones.
+            broker_connection_retry_on_startup=True,
+            broker_connection_max_retries=None,
         )
         self._tables = connect(url.removeprefix(SQL_SCHEME)) if url.startswith(SQL_SCHEME) else None
-        if self._tables:
+        if not self._tables:
+            self.celery.conf.broker_transport_options = {"socket_connect_timeout": 2, "socket_timeout": 10}
+        else:
             self._tables.connect().close()  # Puts SQLite in WAL mode, which lasts.
             Transport.polling_interval = POLL_S  # As a transport option it would reach create_engine.
             # On a polled transport, a worker at its prefetch limit stalls for 2 s between jobs.
             self.celery.conf.update(worker_prefetch_multiplier=0, worker_enable_remote_control=False)
 
     def ring(self, job_id: str) -> None:
-        self.celery.send_task(TASK, args=[job_id])
+        """A failure is only logged: the job is in the table all the same, and the reaper rings again."""
+        try:
+            with self.celery.pool.acquire(block=True) as connection:
+                connection.ensure_connection(max_retries=0)  # kombu would otherwise wait for ever.
+                self.celery.send_task(TASK, args=[job_id], connection=connection, retry=False)
+        except Exception as error:
+            log.warning("The broker is out of reach: %r", error, extra={"job_id": job_id})
 
     def ping(self) -> None:
         """Reach the queue, and create it if it is new."""

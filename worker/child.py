@@ -4,6 +4,7 @@ It reads one order per line of stdin, and answers on stdout with lines of JSON: 
 `{"progress": ...}`, then `{"result": ...}` or `{"error": ...}`. Its arguments name modules to import at once.
 """
 
+import errno
 import gc
 import json
 import os
@@ -54,6 +55,8 @@ def _carry_out(order: dict[str, Any], answer: Callable[..., None]) -> dict[str, 
     except UnusableError as error:
         return {"error": {"code": "unusable", "detail": str(error)}}
     except Exception as error:
+        if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
+            return {"error": {"code": "storage", "detail": "The worker's disk is full."}}
         traceback.print_exc()
         return {
             "error": {

@@ -8,6 +8,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+import psutil
+
 from worker.processes import spawn
 from worker.settings import Settings
 
@@ -20,12 +22,23 @@ class Child:
     """A running `worker.child`, which imports `modules` as it starts."""
 
     def __init__(self, settings: Settings, *modules: str) -> None:
-        self._process = spawn("worker.child", settings.environment(), *modules, stdout=subprocess.PIPE)
+        threads = {"NUMBA_NUM_THREADS": str(settings.threads)} if settings.threads else {}
+        self._process = spawn(
+            "worker.child", settings.environment() | threads, *modules, stdout=subprocess.PIPE
+        )
         self.pid = self._process.pid
 
     @property
     def alive(self) -> bool:
         return self._process.poll() is None
+
+    def memory(self) -> int:
+        """Resident bytes, less those of mapped files, which the system can take back."""
+        try:
+            held = psutil.Process(self.pid).memory_info()
+        except psutil.Error:
+            return 0
+        return held.rss - getattr(held, "shared", 0)
 
     def order(
         self, name: str, scratch: Path, note: Callable[[Any], None], **arguments: Any

@@ -6,8 +6,11 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, update
 
+from worker import strays
 from worker.service import Service
+from worker.storage import result_key
 from worker.tables import Job, State
+from worker.turns import in_turn
 
 
 @dataclass(frozen=True)
@@ -21,7 +24,17 @@ class Claim:
         return self._set(lease_until=time.time() + self.service.settings.lease_s, progress=progress)
 
     def publish(self, files: list[str], progress: dict[str, Any] | None = None) -> bool:
-        return self._set(state=State.SUCCEEDED, files=files, progress=progress, finished_at=time.time())
+        """The files stop being strays in the same transaction, so a result is never swept."""
+        with self.service.sessions.begin() as session:
+            values = {
+                "state": State.SUCCEEDED,
+                "files": files,
+                "progress": progress,
+                "finished_at": time.time(),
+            }
+            if published := session.scalar(self._update(**values)) is not None:
+                strays.adopt(session, result_key(self.job.id, self.job.attempt))
+        return published
 
     def fail(self, code: str, detail: str) -> bool:
         return self._set(**_failed(code, detail))
@@ -30,19 +43,32 @@ class Claim:
         """Give the job back through no fault of its own."""
         return self._set(**_queued())
 
-    def lose(self, cause: str, *conditions: ColumnElement[bool]) -> bool:
+    def lose(self, cause: str, *conditions: ColumnElement[bool], code: str = "crashed") -> bool:
         """Count the attempt as lost. The job is queued again, unless that was its last."""
         losses = self.job.losses + 1
         if losses < self.service.settings.max_attempts:
             return self._set(*conditions, losses=losses, **_queued())
         detail = f"Gave up after {losses} attempts. In the last, {cause}."
-        return self._set(*conditions, losses=losses, **_failed("crashed", detail))
+        return self._set(*conditions, losses=losses, **_failed(code, detail))
 
     def _set(self, *conditions: ColumnElement[bool], **values: Any) -> bool:
-        held = (Job.id == self.job.id, Job.attempt == self.job.attempt, Job.state == State.RUNNING)
-        statement = update(Job).where(*held, *conditions).values(values).returning(Job.id)
         with self.service.sessions.begin() as session:
-            return session.scalar(statement) is not None
+            return session.scalar(self._update(*conditions, **values)) is not None
+
+    def _update(self, *conditions: ColumnElement[bool], **values: Any) -> Any:
+        held = (Job.id == self.job.id, Job.attempt == self.job.attempt, Job.state == State.RUNNING)
+        return update(Job).where(*held, *conditions).values(values).returning(Job.id)
+
+
+def claim_next(service: Service) -> Claim | None:
+    """Take the job whose turn it is, whichever was rung for."""
+    while True:
+        with service.sessions() as session:
+            job_id = session.scalar(in_turn(Job.id).limit(1))
+        if job_id is None:
+            return None
+        if held := claim(service, job_id):
+            return held
 
 
 def claim(service: Service, job_id: str) -> Claim | None:

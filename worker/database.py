@@ -1,33 +1,50 @@
 """Connecting to the database, and bringing it up to date."""
 
 import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from alembic import command
 from alembic.config import Config
-from sqlalchemy import Engine, create_engine, event
+from sqlalchemy import Connection, Engine, create_engine, event
 
+MIGRATION_LOCK = 0x76657369  # Any number will do, if every process takes the same.
 BUSY_TIMEOUT_MS = 30_000  # SQLite has one writer at a time; the others wait this long.
 
 
 def connect(url: str) -> Engine:
-    engine = create_engine(url)
+    remote = (
+        {} if url.startswith("sqlite") else {"pool_pre_ping": True, "connect_args": {"connect_timeout": 5}}
+    )
+    engine = create_engine(url, pool_size=10, max_overflow=10, **remote)
     if engine.dialect.name == "sqlite":
         event.listen(engine, "connect", _configure_sqlite)
     return engine
 
 
-def migrate(engine: Engine) -> None:
+def migrate(engine: Engine, revision: str = "head") -> None:
     config = Config()
     config.set_main_option("script_location", "worker:migrations")
-    with engine.begin() as connection:
-        if engine.dialect.name == "sqlite":
-            # sqlite3 opens no transaction for DDL, and a migration must be whole and alone.
-            connection.exec_driver_sql("BEGIN IMMEDIATE")
+    with alone(engine) as connection:
         config.attributes["connection"] = connection
-        command.upgrade(config, "head")
+        command.upgrade(config, revision)
+
+
+@contextmanager
+def alone(engine: Engine) -> Iterator[Connection]:
+    """A transaction that no two starting processes are in at once."""
+    with engine.begin() as connection:
+        sqlite = engine.dialect.name == "sqlite"  # sqlite3 would open no transaction for DDL.
+        connection.exec_driver_sql(
+            "BEGIN IMMEDIATE" if sqlite else f"SELECT pg_advisory_xact_lock({MIGRATION_LOCK})"
+        )
+        yield connection
 
 
 def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:
-    # With WAL, polling never waits for a heartbeat.
-    for pragma in (f"busy_timeout={BUSY_TIMEOUT_MS}", "journal_mode=WAL", "foreign_keys=ON"):
+    """With WAL, polling never waits for a heartbeat."""
+    for pragma in (f"busy_timeout={BUSY_TIMEOUT_MS}", "foreign_keys=ON"):
         connection.execute(f"PRAGMA {pragma}")
+    # SQLite does not wait for this one lock. It is only contended when another process is making the same change.
+    with suppress(sqlite3.OperationalError):
+        connection.execute("PRAGMA journal_mode=WAL")

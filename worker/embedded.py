@@ -2,16 +2,14 @@
 
 import logging
 import os
-import signal
 import subprocess
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from worker.processes import spawn
-from worker.service import open_service
 from worker.settings import Settings
-from worker.work import work
+from worker.work import work_until_stopped
 
 WATCH_S = 1.0  # A worker that dies as it starts is restarted no faster than this.
 GRACE_S = 10.0  # Ample for handing back a job, which takes one heartbeat.
@@ -46,13 +44,9 @@ def _keep_running(settings: Settings, over: threading.Event) -> None:
 
 
 def main() -> None:
-    logging.basicConfig(format="%(levelname)s: %(message)s")
     stopping = threading.Event()
-    signal.signal(signal.SIGTERM, lambda *_: stopping.set())
     threading.Thread(target=_stop_with_parent, args=[stopping], daemon=True).start()
-    with open_service(Settings()) as service:
-        work(service, stopping)
-    os._exit(0)  # Python would wait for Celery's threads, which may hold messages for no one.
+    work_until_stopped(Settings(), stopping)
 
 
 def _stop_with_parent(stopping: threading.Event) -> None:

@@ -4,50 +4,75 @@ import logging
 import time
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
-from kombu.exceptions import OperationalError
 from sqlalchemy import ColumnElement, delete, select, update
+from sqlalchemy.exc import IntegrityError
 
-from core.run import Request
-from worker import datasets
+from core.analyses import analysis_named
+from core.images.info import ReadOptions
+from core.run import check
+from worker import datasets, strays, webhooks
 from worker.errors import ConflictError, NotFoundError
-from worker.records import find
+from worker.records import earlier, find, fingerprint
 from worker.service import Service
 from worker.storage import job_key, result_key
 from worker.tables import UNFINISHED, Dataset, Job, Label, State
+from worker.turns import next_turn
 
 log = logging.getLogger(__name__)
 
 
 def submit(service: Service, job: Job, dataset: Dataset, masks: Dataset | None = None) -> Job:
-    """Queue `job`, unless headers or parameters rule it out. New datasets are recorded along with it."""
+    """Queue `job`, or return the one that an earlier request with its idempotency key made.
+
+    What headers or parameters rule out is refused. New datasets are recorded along with the job.
+    """
     job.dataset_id, job.masks_dataset_id = dataset.id, masks.id if masks else None
-    job.parameters = (dataset.options or {}) | job.parameters
-    service.readers.ask("check", request=request_for(service, job, dataset, masks).model_dump(mode="json"))
-    new: list[Dataset] = [each for each in filter(None, (dataset, masks)) if each.number is None]
-    for upload in new:
-        datasets.describe(service, upload)
-    with service.sessions.begin() as session:
-        session.add_all([*new, job])
-        session.flush()
-        session.add_all(Label(job_id=job.id, key=key, value=value) for key, value in job.labels.items())
+    job.parameters, job.webhook_due = dataset.options | job.parameters, 0 if job.webhook else None
+    asked = (job.analysis, job.parameters, job.labels, job.report, job.webhook)
+    job.fingerprint = fingerprint(*asked, datasets.identity(dataset), datasets.identity(masks))
+    if old := earlier(service, job):
+        return old
+    _check(service, job, dataset, masks)
     try:
-        service.broker.ring(job.id)
-    except OperationalError:  # The job is accepted all the same: the reaper rings again.
-        log.exception("Job %s: the broker is out of reach", job.id)
+        _record(service, job, [each for each in (dataset, masks) if each])
+    except IntegrityError:
+        if old := earlier(service, job):
+            return old
+        raise
+    log.info("Accepted", extra={"job_id": job.id, "owner": job.owner})
+    service.broker.ring(job.id)
     return job
 
 
-def request_for(service: Service, job: Job, dataset: Dataset, masks: Dataset | None) -> Request:
-    return Request(
-        analysis=job.analysis,
-        files=datasets.paths(service, dataset),
-        masks=datasets.paths(service, masks) if masks else [],
-        parameters=job.parameters,
-        labels=job.labels,
-        report=job.report,
-        checksum=dataset.checksum,
-    )
+def read_options(parameters: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in parameters.items() if key in ReadOptions.model_fields}
+
+
+def _check(service: Service, job: Job, dataset: Dataset, masks: Dataset | None) -> None:
+    if job.webhook:
+        webhooks.allowed(service.settings, job.webhook)
+    analysis = analysis_named(job.analysis)
+    parameters = analysis.parse(job.parameters)
+    image = datasets.info(service, dataset, read_options(job.parameters))
+    check(analysis, image, datasets.info(service, masks, {}) if masks else None, parameters)
+
+
+def _record(service: Service, job: Job, inputs: list[Dataset]) -> None:
+    with service.sessions.begin() as session:
+        job.turn = next_turn(service, session)
+        session.add(job)
+        session.flush()
+        session.add_all(Label(job_id=job.id, key=key, value=value) for key, value in job.labels.items())
+        for dataset in inputs:
+            if dataset.number is None:
+                datasets.record(session, dataset)
+            elif (
+                session.scalar(select(Dataset.id).where(Dataset.id == dataset.id).with_for_update(read=True))
+                is None
+            ):
+                raise NotFoundError(f"The dataset '{dataset.id}' has just been deleted.")
 
 
 def matching(state: State | None, labels: Iterable[tuple[str, str]]) -> list[ColumnElement[bool]]:
@@ -65,11 +90,12 @@ def result_file(service: Service, job_id: str, name: str) -> Path:
         raise ConflictError(f"The job has no result: its state is '{job.state}'.{cause}")
     if name not in job.files:
         raise NotFoundError(f"The result has no file '{name}'. Its files are: {', '.join(job.files)}.")
-    return service.storage.path(f"{result_key(job.id, job.attempt)}/{name}")
+    return service.storage.local(result_key(job.id, job.attempt), [name]) / name
 
 
 def cancel(service: Service, job_id: str) -> Job:
     """A worker that is running the job finds out at its next heartbeat, and kills the analysis."""
+    find(service, Job, job_id)
     unfinished = update(Job).where(Job.id == job_id, Job.state.in_(UNFINISHED))
     with service.sessions.begin() as session:
         session.execute(unfinished.values(state=State.CANCELLED, finished_at=time.time()))
@@ -84,6 +110,7 @@ def remove(service: Service, job_id: str) -> None:
     job = find(service, Job, job_id)
     with service.sessions.begin() as session:
         session.execute(delete(Job).where(Job.id == job_id))
-    service.storage.delete(job_key(job_id))
+        strays.disown(session, job_key(job_id))
+    strays.discard(service, job_key(job_id))
     for dataset_id in filter(None, (job.dataset_id, job.masks_dataset_id)):
         datasets.remove_if_orphaned(service, dataset_id)

@@ -18,10 +18,6 @@ def analyse(progress: Progress, request: dict[str, Any], out: str) -> None:
     run.run(run.Request.model_validate(request), Path(out), progress)
 
 
-def check(_: Progress, request: dict[str, Any]) -> None:
-    run.check(run.Request.model_validate(request))
-
-
 def describe(_: Progress, files: list[str], options: dict[str, Any]) -> dict[str, Any]:
     with _opened(files, options) as image:
         return image.info.model_dump(mode="json")

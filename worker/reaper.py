@@ -3,15 +3,19 @@
 import logging
 import shutil
 import time
+from contextlib import suppress
 
-from sqlalchemy import select, update
+from sqlalchemy import exists, select, update
 
+from worker import datasets, jobs, strays
 from worker.attempts import scratch_name
 from worker.claims import Claim
+from worker.errors import NotFoundError
 from worker.service import Service
-from worker.storage import result_key
-from worker.tables import Job, State
+from worker.tables import Dataset, Job, State
+from worker.turns import in_turn
 
+EXPIRED_AT_ONCE = 200
 HEAD_OF_QUEUE = 16  # Only these are rung again, or a long queue would flood the broker.
 
 log = logging.getLogger(__name__)
@@ -19,37 +23,55 @@ log = logging.getLogger(__name__)
 
 def reap(service: Service) -> None:
     requeue_lapsed(service)
-    ring_unrung(service)
+    ring_head(service, service.settings.ring_again_s)
+    expire(service)
+    strays.sweep(service)
     sweep_scratch(service)
     service.broker.forget_consumed()
+    (service.settings.data / "alive").touch()  # For a health check.
 
 
 def requeue_lapsed(service: Service) -> None:
     lapsed = Job.lease_until < time.time()
     with service.sessions() as session:
-        jobs = session.scalars(select(Job).where(Job.state == State.RUNNING, lapsed)).all()
-    for job in jobs:
+        abandoned = session.scalars(select(Job).where(Job.state == State.RUNNING, lapsed)).all()
+    for job in abandoned:
         if Claim(service, job).lose("its worker stopped answering", lapsed):
-            log.warning("Job %s: the lease of attempt %d lapsed", job.id, job.attempt)
-            service.storage.delete(result_key(job.id, job.attempt))
+            log.warning("The lease lapsed", extra={"job_id": job.id, "attempt": job.attempt})
 
 
-def ring_unrung(service: Service) -> None:
+def ring_head(service: Service, overdue_s: float) -> None:
+    """For the jobs whose turn is near, if they were last rung for longer ago than that."""
     now = time.time()
-    head = select(Job.number).where(Job.state == State.QUEUED).order_by(Job.number).limit(HEAD_OF_QUEUE)
-    overdue = update(Job).where(Job.number.in_(head), Job.rung_at < now - service.settings.ring_again_s)
+    overdue = update(Job).where(
+        Job.id.in_(in_turn(Job.id).limit(HEAD_OF_QUEUE)), Job.rung_at < now - overdue_s
+    )
     with service.sessions.begin() as session:
-        rung = session.execute(overdue.values(rung_at=now).returning(Job.number, Job.id)).all()
-    for _, job_id in sorted(rung):
+        rung = session.scalars(overdue.values(rung_at=now).returning(Job.id)).all()
+    for job_id in rung:
         service.broker.ring(job_id)
 
 
-def ring_all(service: Service) -> None:
-    """For a worker's start: its predecessor took the messages of waiting jobs with it."""
+def expire(service: Service) -> None:
+    """Only if the operator has set a retention time. A dataset stays as long as any job made from it."""
+    if service.settings.retention_days is None:
+        return
+    before, unused = (
+        time.time() - 86_400 * service.settings.retention_days,
+        ~exists().where(datasets.uses(Dataset.id)),
+    )
     with service.sessions() as session:
-        waiting = session.scalars(select(Job.id).where(Job.state == State.QUEUED).order_by(Job.number)).all()
-    for job_id in waiting:
-        service.broker.ring(job_id)
+        old_jobs = session.scalars(
+            select(Job.id).where(Job.finished_at < before).limit(EXPIRED_AT_ONCE)
+        ).all()
+        old = session.scalars(
+            select(Dataset.id).where(Dataset.created_at < before, unused).limit(EXPIRED_AT_ONCE)
+        ).all()
+    for job_id in old_jobs:
+        with suppress(NotFoundError):  # Another reaper was quicker.
+            jobs.remove(service, job_id)
+    for dataset_id in old:
+        datasets.remove_if(service, dataset_id, unused)
 
 
 def sweep_scratch(service: Service) -> None:

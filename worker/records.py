@@ -1,20 +1,44 @@
 """Reading datasets and jobs: one by its id, or a page of them."""
 
+import hashlib
+import json
 from collections.abc import Iterable
 from typing import TypeVar
 
 from sqlalchemy import ColumnElement, select
 
-from worker.errors import NotFoundError
+from worker.errors import ConflictError, NotFoundError
 from worker.service import Service
 from worker.tables import Record
 
 R = TypeVar("R", bound=Record)
 
 
+def owned(service: Service, table: type[Record]) -> list[ColumnElement[bool]]:
+    return [] if service.owner is None else [table.owner == service.owner]
+
+
+def earlier(service: Service, new: R) -> R | None:
+    """The record that an earlier request with the same idempotency key made."""
+    table = type(new)
+    if new.idempotency_key is None:
+        return None
+    with service.sessions() as session:
+        old = session.scalar(
+            select(table).where(table.owner == new.owner, table.idempotency_key == new.idempotency_key)
+        )
+    if old is not None and old.fingerprint != new.fingerprint:
+        raise ConflictError("This Idempotency-Key was used for a different request. Use a new one for each.")
+    return old
+
+
+def fingerprint(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+
+
 def find(service: Service, table: type[R], record_id: str) -> R:
     with service.sessions() as session:
-        record = session.scalar(select(table).where(table.id == record_id))
+        record = session.scalar(select(table).where(table.id == record_id, *owned(service, table)))
     if record is None:
         raise NotFoundError(f"There is no {table.__name__.lower()} '{record_id}'.")
     return record
@@ -28,7 +52,12 @@ def page(
     conditions: Iterable[ColumnElement[bool]] = (),
 ) -> tuple[list[R], int | None]:
     """The newest records before `cursor`, and the next page's cursor. New arrivals shift no page."""
-    query = select(table).where(*conditions).order_by(table.number.desc()).limit(limit + 1)
+    query = (
+        select(table)
+        .where(*conditions, *owned(service, table))
+        .order_by(table.number.desc())
+        .limit(limit + 1)
+    )
     if cursor is not None:
         query = query.where(table.number < cursor)
     with service.sessions() as session:

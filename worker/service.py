@@ -4,12 +4,14 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
-from sqlalchemy import select
+import kombu.exceptions
+import sqlalchemy.exc
+from sqlalchemy import Engine, select
 from sqlalchemy.orm import Session, sessionmaker
 
 from core.errors import UnusableError
 from worker.broker import Broker
-from worker.database import connect, migrate
+from worker.database import alone, connect, migrate
 from worker.readers import Readers
 from worker.settings import Settings
 from worker.storage import Storage
@@ -24,6 +26,8 @@ class Service:
     storage: Storage
     broker: Broker
     readers: Readers
+    owner: str | None = None
+    """If set, `worker.records` finds that owner's records alone. Every request of the API has it set."""
 
     def ping_database(self) -> None:
         with self.sessions() as session:
@@ -41,10 +45,29 @@ def open_service(settings: Settings) -> Iterator[Service]:
         ) from None
     engine = connect(settings.database)
     try:
-        migrate(engine)
+        with _reached("database"):
+            migrate(engine)
         with closing(Broker(settings.broker)) as broker, closing(Readers(settings)) as readers:
-            broker.ping()
+            with _reached("broker"):
+                _first_ping(broker, engine)
             sessions = sessionmaker(engine, expire_on_commit=False)
-            yield Service(settings, sessions, Storage(settings.storage), broker, readers)
+            yield Service(
+                settings, sessions, Storage(settings.storage, settings.data / "copies"), broker, readers
+            )
     finally:
         engine.dispose()
+
+
+def _first_ping(broker: Broker, engine: Engine) -> None:
+    """One process at a time, since it makes the embedded broker's tables."""
+    with alone(engine):
+        broker.ping()
+
+
+@contextmanager
+def _reached(part: str) -> Iterator[None]:
+    try:
+        yield
+    except (sqlalchemy.exc.OperationalError, kombu.exceptions.OperationalError) as error:
+        cause = str(getattr(error, "orig", error)).splitlines()[0]
+        raise UnusableError(f"Cannot reach the {part}: {cause}. Check VESIGRAM_{part.upper()}_URL.") from None

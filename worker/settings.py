@@ -1,32 +1,96 @@
 """Every setting of the service."""
 
+import base64
+import json
 from pathlib import Path
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator
+import psutil
+from pydantic import BeforeValidator, Field, SecretStr, field_validator, model_validator
+from pydantic_settings import NoDecode
 from sqlalchemy import URL
 
 from core.images.limits import Limits
+
+SHORTEST_SECRET = 24  # bytes, as Standard Webhooks asks
+
+
+def _split(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    return (
+        json.loads(value)
+        if value.startswith("[")
+        else [part.strip() for part in value.split(",") if part.strip()]
+    )
+
+
+Several = Annotated[list[str], NoDecode, BeforeValidator(_split)]
 
 
 class Settings(Limits):
     """Read from `VESIGRAM_*` environment variables. A URL left unset points into `data`."""
 
-    data: Path = Field(Path("vesigram-data"), description="The folder for all that the service keeps.")
+    data: Path = Field(
+        Path("vesigram-data"), description="The folder for scratch files, and all that has no URL."
+    )
     database_url: str | None = Field(None, description="SQLAlchemy URL of the job table.")
     broker_url: str | None = Field(None, description="Celery broker URL.")
-    storage_url: str | None = Field(None, pattern="^file:///", description="Where uploads and results go.")
-    max_upload_bytes: int = Field(2**37, gt=0, description="The body of one request.")
-    read_s: float = Field(60, gt=0, description="How long reading a file's headers or one plane may take.")
-    concurrency: int = Field(1, ge=1, description="Jobs at once. One job already uses every core.")
+    storage_url: str | None = Field(
+        None, pattern="^(file:///|s3://)", description="Where uploads and results go."
+    )
+    concurrency: int = Field(
+        1, ge=1, description="Jobs at once in a worker. One job already uses every core."
+    )
+    threads: int | None = Field(None, ge=1, description="Threads for each job. Unset, one for each core.")
+    time_limit_s: float = Field(86_400, gt=0, description="How long a job may run.")
+    memory_limit_bytes: int | None = Field(
+        None, gt=0, description="For each job. Unset, its share of 90% of memory."
+    )
     lease_s: float = Field(20, ge=1, description="How long a silent worker keeps its job.")
     max_attempts: int = Field(3, ge=1, description="A job fails when this many attempts have been lost.")
     reap_s: float = Field(2, gt=0, description="Time between the reaper's rounds.")
-    ring_again_s: float = Field(30, gt=0, description="How long a queued job waits for another message.")
+    ring_again_s: float = Field(10, gt=0, description="How long a queued job waits for another message.")
+    stray_s: float = Field(
+        600, ge=1, description="How long files that no record owns stay after their last write."
+    )
+    retention_days: float | None = Field(
+        None, gt=0, description="When ended jobs and idle datasets are deleted."
+    )
+    max_upload_bytes: int = Field(2**37, gt=0, description="The body of one request.")
+    read_s: float = Field(60, gt=0, description="How long reading a file's headers or one plane may take.")
+    max_queued: int = Field(1000, ge=1, description="Unfinished jobs for each owner.")
+    log_level: Literal["INFO", "WARNING"] = Field("INFO", description="INFO logs each job's start and end.")
+    require_keys: bool = Field(False, description="Ask for API keys on loopback too, as behind a proxy.")
+    cors_origins: Several = Field([], description="Web pages that may call the API.")
+    import_roots: Several = Field(
+        [], description="Folders and s3:// prefixes from which datasets may be named."
+    )
+    webhook_hosts: Several = Field([], description="Hosts, with any port, that webhooks may be sent to.")
+    webhook_secret: SecretStr | None = Field(
+        None, description="Base64. Each owner's signing secret comes from it."
+    )
 
     @field_validator("data")
     @classmethod
     def _absolute(cls, data: Path) -> Path:
         return data.expanduser().resolve()
+
+    @model_validator(mode="after")
+    def _webhooks_are_signed(self) -> Self:
+        if self.webhook_hosts and len(self.signing_key) < SHORTEST_SECRET:
+            raise ValueError(
+                "webhooks need a VESIGRAM_WEBHOOK_SECRET, such as `openssl rand -base64 32` gives"
+            )
+        return self
+
+    @property
+    def signing_key(self) -> bytes:
+        return base64.b64decode(self.webhook_secret.get_secret_value()) if self.webhook_secret else b""
+
+    @property
+    def memory_limit(self) -> int:
+        return self.memory_limit_bytes or int(0.9 * psutil.virtual_memory().total / self.concurrency)
 
     @property
     def database(self) -> str:
@@ -47,8 +111,13 @@ class Settings(Limits):
 
     def environment(self) -> dict[str, str]:
         """The variables that give another process these settings."""
-        values = self.model_dump(exclude_none=True)
-        return {f"VESIGRAM_{name.upper()}": str(value) for name, value in values.items()}
+        values = self.model_dump(exclude_none=True) | {
+            "webhook_secret": base64.b64encode(self.signing_key).decode()
+        }
+        return {
+            f"VESIGRAM_{k.upper()}": json.dumps(v) if isinstance(v, list) else str(v)
+            for k, v in values.items()
+        }
 
     def _sqlite(self, name: str) -> str:
         return URL.create("sqlite", database=str(self.data / name)).render_as_string()

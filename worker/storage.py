@@ -1,16 +1,33 @@
-"""Uploads and results, by key."""
+"""Uploads and results, by key, in a folder or a bucket."""
 
+import hashlib
+import logging
+import os
 import re
+import shutil
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import timedelta
 from pathlib import Path
 
 import obstore
-from obstore.store import LocalStore
+from obstore.exceptions import BaseError
+from obstore.store import LocalStore, ObjectStore, S3Store
 
 from core.errors import UnusableError
+from worker.errors import StorageError
 
 PART_BYTES = 8 * 2**20  # With PARTS_IN_FLIGHT, this bounds the memory that one upload takes.
 PARTS_IN_FLIGHT = 2
 NAME_BYTES = 240  # File systems allow 255, and obstore adds a suffix while it writes.
+PATIENCE = timedelta(
+    seconds=10
+)  # For retries of one request. obstore's three minutes would outlast a client.
+COPY_S = 600  # A local copy of an object is kept this long after its last use.
+
+log = logging.getLogger(__name__)
 
 
 def dataset_key(dataset_id: str) -> str:
@@ -35,14 +52,36 @@ def safe_name(sent: str) -> str:
     return name
 
 
+@contextmanager
+def reaching() -> Iterator[None]:
+    """Turns the storage's troubles into one error, whose message gives away no address."""
+    try:
+        yield
+    except (OSError, BaseError) as error:
+        log.warning("The storage failed: %r", error)
+        full = re.search("no space left|quota|too large", str(error), re.IGNORECASE)
+        raise StorageError("The storage is full." if full else "The storage is out of reach.") from error
+
+
 class Storage:
-    def __init__(self, url: str) -> None:
-        self._store = LocalStore.from_url(url, mkdir=True, automatic_cleanup=True)
+    """Readers need files, so objects of a bucket are copied into `copies`. S3's settings are the AWS_* variables."""
+
+    def __init__(self, url: str, copies: Path) -> None:
+        self._url, self._copies = url, copies
+        self._store: ObjectStore = (
+            S3Store.from_url(
+                url, retry_config={"retry_timeout": PATIENCE}, client_options={"timeout": timedelta(hours=6)}
+            )
+            if url.startswith("s3://")
+            else LocalStore.from_url(url, mkdir=True, automatic_cleanup=True)
+        )
+        self._folder = Path(str(self._store.prefix)) if isinstance(self._store, LocalStore) else None
 
     def writer(self, key: str) -> "obstore.WritableFile":
         """A file that appears under `key` when it is closed."""
         return obstore.open_writer(self._store, key, buffer_size=PART_BYTES, max_concurrency=PARTS_IN_FLIGHT)
 
+    @reaching()
     def put_folder(self, prefix: str, folder: Path) -> list[str]:
         """Store the files of `folder` and return their names."""
         names = sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
@@ -50,13 +89,61 @@ class Storage:
             self._store.put(f"{prefix}/{name}", folder / name, max_concurrency=PARTS_IN_FLIGHT)
         return names
 
-    def path(self, key: str) -> Path:
-        """Where a reader can open `key`."""
-        return Path(str(self._store.prefix), key)
+    @reaching()
+    def names(self, prefix: str) -> list[str]:
+        return [entry["path"].removeprefix(f"{prefix}/") for entry in self._store.list(prefix).collect()]
 
+    @reaching()
+    def local(self, prefix: str, names: list[str], into: Path | None = None) -> Path:
+        """A folder that holds these files. Copies go `into` a given folder, or else among those kept a while."""
+        if self._folder:
+            self._folder.stat()
+            return self._folder / prefix
+        folder = into or self._kept_copy(prefix)
+        for name in names:
+            if not (folder / name).exists():
+                self._download(f"{prefix}/{name}".lstrip("/"), folder / name)
+        return folder
+
+    def _kept_copy(self, prefix: str) -> Path:
+        for old in self._copies.glob("*"):
+            with suppress(OSError):
+                if old.stat().st_mtime < time.time() - COPY_S:
+                    shutil.rmtree(old)
+        folder = self._copy_of(prefix)
+        folder.mkdir(parents=True, exist_ok=True)
+        os.utime(folder)
+        return folder
+
+    def _copy_of(self, prefix: str) -> Path:
+        return (
+            self._copies / f"{hashlib.sha256(self._url.encode()).hexdigest()[:8]}-{prefix.replace('/', '-')}"
+        )
+
+    def _download(self, key: str, path: Path) -> None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".") as partial:
+            with (Path(partial) / "part").open("wb") as file:
+                file.writelines(self._store.get(key).stream(PART_BYTES))
+            (Path(partial) / "part").replace(path)
+
+    @reaching()
     def delete(self, prefix: str) -> None:
-        self._store.delete([entry["path"] for entry in self._store.list(prefix).collect()])
+        if self._folder is None:
+            self._store.delete([f"{prefix}/{name}" for name in self.names(prefix)])
+            for copy in self._copies.glob(f"{self._copy_of(prefix).name}*"):
+                shutil.rmtree(copy, ignore_errors=True)
+            return
+        self._folder.stat()
+        with suppress(
+            FileNotFoundError
+        ):  # Not through obstore, which does not list the files that it left unfinished.
+            shutil.rmtree(self._folder / prefix)
+        if prefix.count("/") > 1:  # An attempt's, whose job's folder may now be empty.
+            with suppress(OSError):
+                (self._folder / prefix).parent.rmdir()
 
     def ping(self) -> None:
-        self.path("").stat()
+        if self._folder:
+            self._folder.stat()
         self._store.list_with_delimiter()

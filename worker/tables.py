@@ -18,6 +18,7 @@ class State(StrEnum):
 
 
 UNFINISHED = (State.QUEUED, State.RUNNING)
+NOBODY = ""  # The owner of what is sent without a key.
 
 
 def new_id() -> str:
@@ -36,15 +37,25 @@ class Record(Base):
     number: Mapped[int] = mapped_column(primary_key=True)
     id: Mapped[str] = mapped_column(unique=True, default=new_id)
     created_at: Mapped[float] = mapped_column(default=time.time)
+    owner: Mapped[str] = mapped_column(server_default=NOBODY)
+    idempotency_key: Mapped[str | None]
+    fingerprint: Mapped[str | None]
+    """Of the request that made it, to tell a retry from another request under the same key."""
 
 
 class Dataset(Record):
     """The files of one image."""
 
     __tablename__ = "datasets"
+    __table_args__ = (
+        Index("ix_datasets_owner", "owner", "number"),
+        Index("ix_datasets_retry", "owner", "idempotency_key", unique=True),
+    )
 
     files: Mapped[list[str]]
     checksum: Mapped[str]
+    """Empty if it has a `source`, whose bytes are not ours to keep still."""
+    source: Mapped[str | None]
     options: Mapped[dict[str, Any]] = mapped_column(default=dict)
     """Overrides of what the files say. They hold for every job that does not set its own."""
     info: Mapped[dict[str, Any]]
@@ -54,7 +65,13 @@ class Dataset(Record):
 
 class Job(Record):
     __tablename__ = "jobs"
-    __table_args__ = (Index("ix_jobs_state", "state", "number"),)
+    __table_args__ = (
+        Index("ix_jobs_state", "state", "number"),
+        Index("ix_jobs_turn", "state", "turn", "number"),
+        Index("ix_jobs_owner", "owner", "number"),
+        Index("ix_jobs_owner_state", "owner", "state", "turn"),
+        Index("ix_jobs_retry", "owner", "idempotency_key", unique=True),
+    )
 
     analysis: Mapped[str]
     dataset_id: Mapped[str] = mapped_column(index=True)
@@ -74,7 +91,14 @@ class Job(Record):
     error: Mapped[dict[str, Any] | None]
     files: Mapped[list[str]] = mapped_column(default=list)
     started_at: Mapped[float | None]
-    finished_at: Mapped[float | None]
+    finished_at: Mapped[float | None] = mapped_column(index=True)
+    turn: Mapped[int] = mapped_column(server_default="0")
+    """Jobs run in order of this, which goes round the owners."""
+    webhook: Mapped[str | None]
+    webhook_due: Mapped[float | None] = mapped_column(index=True)
+    """When to try next, once the job has ended. Null if there is nothing more to try."""
+    webhook_tries: Mapped[int] = mapped_column(server_default="0")
+    webhook_delivered_at: Mapped[float | None]
 
 
 class Label(Base):
@@ -86,3 +110,24 @@ class Label(Base):
     job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True)
     key: Mapped[str] = mapped_column(primary_key=True)
     value: Mapped[str]
+
+
+class Key(Base):
+    """An API key. Only its SHA-256 is kept: it is random and long, so a slow hash would add nothing."""
+
+    __tablename__ = "api_keys"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    digest: Mapped[str] = mapped_column(unique=True)
+    owner: Mapped[str]
+    created_at: Mapped[float] = mapped_column(default=time.time)
+    revoked_at: Mapped[float | None]
+
+
+class Stray(Base):
+    """Files that no record owns, yet or any more. Nothing else in storage is ever swept."""
+
+    __tablename__ = "strays"
+
+    prefix: Mapped[str] = mapped_column(primary_key=True)
+    due: Mapped[float]

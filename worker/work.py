@@ -1,19 +1,36 @@
-"""A worker: Celery's consumer, the children and a reaper."""
+"""A worker: Celery's consumer, the children, a reaper and a sender of webhooks."""
 
 import logging
+import os
+import signal
 import threading
+from collections.abc import Callable
 from contextlib import closing
 
 from core.analyses import ANALYSES
-from worker.attempts import attempt
+from worker.attempts import drain
 from worker.broker import TASK
 from worker.children import Children
-from worker.reaper import reap, ring_all
-from worker.service import Service
+from worker.logs import log_as_json
+from worker.reaper import reap, ring_head
+from worker.service import Service, open_service
+from worker.settings import Settings
+from worker.webhooks import deliver_due
 
 KERNELS = [analysis.function for analysis in ANALYSES.values()]  # Imported while no job waits.
+WEBHOOK_POLL_S = 0.5
 
 log = logging.getLogger(__name__)
+
+
+def work_until_stopped(settings: Settings, stopping: threading.Event) -> None:
+    """As a process's whole life: SIGTERM or Ctrl-C hands back unfinished jobs and exits."""
+    log_as_json(settings.log_level)
+    for each in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(each, lambda *_: stopping.set())
+    with open_service(settings) as service:
+        work(service, stopping)
+        os._exit(0)  # Python would wait for Celery's threads, which may hold messages for no one.
 
 
 def work(service: Service, stopping: threading.Event) -> None:
@@ -22,17 +39,27 @@ def work(service: Service, stopping: threading.Event) -> None:
 
         @service.broker.celery.task(name=TASK, shared=False)
         def answer(job_id: str) -> None:
-            attempt(service, children, stopping, job_id)
+            drain(service, children, stopping)
 
-        ring_all(service)
+        ring_head(service, overdue_s=0)  # A predecessor took the messages of waiting jobs with it.
         # Not in the main thread, where Celery would take up to 2 s to notice a signal.
         threading.Thread(target=_consume, args=[service, stopping], daemon=True).start()
-        while not stopping.wait(service.settings.reap_s):
-            try:
-                reap(service)
-            except Exception:  # The next round may find the database or the broker back.
-                log.exception("The reaper missed a round")
+        threading.Thread(
+            target=_repeat, args=[deliver_due, service, stopping, WEBHOOK_POLL_S], daemon=True
+        ).start()
+        log.info("Ready")
+        _repeat(reap, service, stopping, service.settings.reap_s)
         children.retire()
+
+
+def _repeat(
+    chore: Callable[[Service], None], service: Service, stopping: threading.Event, seconds: float
+) -> None:
+    while not stopping.wait(seconds):
+        try:
+            chore(service)
+        except Exception as error:  # The next round may find the database or the broker back.
+            log.warning("Missed a round of %s: %r", chore.__name__, error)
 
 
 def _consume(service: Service, stopping: threading.Event) -> None:

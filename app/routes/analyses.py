@@ -3,15 +3,14 @@
 from fastapi import APIRouter, Request, Response
 from starlette.concurrency import run_in_threadpool
 
-from app.dependencies import TheService
+from app import polling
+from app.dependencies import IdempotencyKey, TheService, Wait
 from app.openapi import files, multipart, reference
-from app.routes.jobs import accepted
 from app.schemas import AnalysisEntry, Job, JobOptions
 from app.uploads import Form, received
 from core.analyses import ANALYSES
 from core.analysis import Analysis
-from core.images.info import ReadOptions
-from worker import jobs, tables
+from worker import jobs, tables, turns
 from worker.errors import NotFoundError
 from worker.service import Service
 
@@ -19,7 +18,7 @@ router = APIRouter(prefix="/v1/analyses", tags=["analyses"])
 
 
 @router.get("")
-def list_analyses() -> list[AnalysisEntry]:
+def list_analyses(_: TheService) -> list[AnalysisEntry]:
     """Each analysis, with the JSON Schema of its parameters."""
     return [
         AnalysisEntry(name=name, description=each.description, parameters=each.parameters.model_json_schema())
@@ -35,21 +34,29 @@ def _add_route(analysis: Analysis) -> None:
         name=f"analyse_{analysis.name}",
         description=f"{analysis.description} Uploads the files and queues the job in one call.",
         status_code=202,
+        response_model=Job,
         openapi_extra=multipart(masks=files("Your own masks."), **options),
     )
-    async def analyse(request: Request, response: Response, service: TheService) -> Job:
+    async def analyse(
+        request: Request, service: TheService, wait: Wait, idempotency_key: IdempotencyKey = None
+    ) -> Response:
+        if idempotency_key is None:  # Before a long upload. A retry needs no room, so it is let through.
+            await run_in_threadpool(turns.check_room, service)
         async with received(request, Form(service, ["file", "masks"], JobOptions)) as form:
-            row = await run_in_threadpool(_submit, service, analysis, form)
-        return accepted(row, response)
+            row = tables.Job(
+                analysis=analysis.name,
+                owner=service.owner,
+                idempotency_key=idempotency_key,
+                **dict(form.options),
+            )
+            row = await run_in_threadpool(_submit, service, row, form)
+        return await polling.answer(service, row.id, wait, 202)
 
 
-def _submit(service: Service, analysis: Analysis, form: Form[JobOptions]) -> tables.Job:
-    overrides = {
-        key: value for key, value in form.options.parameters.items() if key in ReadOptions.model_fields
-    }
-    dataset = form.files["file"].dataset(attached=True, options=overrides)
-    masks = form.files["masks"].dataset(attached=True) if "masks" in form.files else None
-    return jobs.submit(service, tables.Job(analysis=analysis.name, **dict(form.options)), dataset, masks)
+def _submit(service: Service, job: tables.Job, form: Form[JobOptions]) -> tables.Job:
+    dataset = form.files["file"].dataset(attached=True, options=jobs.read_options(job.parameters))
+    masks = form.files["masks"].dataset(attached=True, options={}) if "masks" in form.files else None
+    return jobs.submit(service, job, dataset, masks)
 
 
 for _analysis in ANALYSES.values():

@@ -2,7 +2,9 @@
 
 import logging
 
-from fastapi import APIRouter, HTTPException
+from fastapi import APIRouter, HTTPException, Request
+from fastapi.responses import PlainTextResponse
+from prometheus_client import generate_latest
 
 from app.dependencies import TheService
 from app.schemas import Health
@@ -18,8 +20,9 @@ async def alive() -> Health:
 
 
 @router.get("/readyz")
-def ready(service: TheService) -> Health:
+def ready(request: Request) -> Health:
     """The database, the broker and the storage are within reach. If not, 503."""
+    service = request.app.state.service  # A probe has no key.
     pings = {
         "database": service.ping_database,
         "broker": service.broker.ping,
@@ -32,3 +35,9 @@ def ready(service: TheService) -> Health:
             log.exception("The %s is out of reach", part)
             raise HTTPException(503, f"The {part} is out of reach.") from None
     return Health()
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+def metrics(request: Request, _: TheService) -> bytes:
+    """For Prometheus. They are of all owners together, and name none."""
+    return generate_latest(request.app.state.metrics)

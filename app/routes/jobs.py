@@ -1,32 +1,44 @@
 """Jobs and their results."""
 
+from collections.abc import AsyncIterable
+from contextlib import suppress
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Depends, Header, Query, Request, Response
 from fastapi.responses import FileResponse
+from fastapi.sse import EventSourceResponse
+from starlette.concurrency import run_in_threadpool
 
-from app.dependencies import TheService, next_page
+from app import polling
+from app.dependencies import IdempotencyKey, RecordId, TheService, Wait, next_page
 from app.limits import SmallBodyRoute
 from app.openapi import ANY_SUMMARY, BINARY
 from app.schemas import Job, JobQuery, NewJob, Page
 from worker import jobs, tables
+from worker.errors import NotFoundError
 from worker.records import find, page
+from worker.service import Service
 
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"], route_class=SmallBodyRoute)
 
 
-def accepted(row: tables.Job, response: Response) -> Job:
-    job = Job.of(row)
-    response.headers["Location"] = job.links.self
-    return job
+# A report is a page of ours with a user's text in it. Should that ever escape, it still could not act as the API.
+SANDBOX = {"Content-Security-Policy": "sandbox; default-src 'none'; img-src data:; style-src 'unsafe-inline'"}
 
 
-@router.post("", status_code=202)
-def create_job(new: NewJob, response: Response, service: TheService) -> Job:
+@router.post("", status_code=202, response_model=Job)
+async def create_job(
+    new: NewJob, service: TheService, wait: Wait, idempotency_key: IdempotencyKey = None
+) -> Response:
     """Queue an analysis of a dataset. What its headers or the parameters rule out is refused now."""
-    dataset = find(service, tables.Dataset, new.dataset_id)
-    masks = None if new.masks_dataset_id is None else find(service, tables.Dataset, new.masks_dataset_id)
-    return accepted(jobs.submit(service, tables.Job(**dict(new)), dataset, masks), response)
+    row = tables.Job(owner=service.owner, idempotency_key=idempotency_key, **dict(new))
+    row = await run_in_threadpool(_submit, service, row)
+    return await polling.answer(service, row.id, wait, 202)
+
+
+def _submit(service: Service, job: tables.Job) -> tables.Job:
+    masks = None if job.masks_dataset_id is None else find(service, tables.Dataset, job.masks_dataset_id)
+    return jobs.submit(service, job, find(service, tables.Dataset, job.dataset_id), masks)
 
 
 @router.get("")
@@ -36,14 +48,33 @@ def list_jobs(query: Annotated[JobQuery, Query()], request: Request, service: Th
     return Page(items=[Job.of(row) for row in rows], next=next_page(request, cursor))
 
 
-@router.get("/{job_id}")
-def get_job(job_id: str, service: TheService) -> Job:
-    """Its state and progress."""
-    return Job.of(find(service, tables.Job, job_id))
+@router.get(
+    "/{job_id}", response_model=Job, responses={304: {"description": "It is as `If-None-Match` says."}}
+)
+async def get_job(
+    job_id: RecordId, service: TheService, wait: Wait, if_none_match: Annotated[str | None, Header()] = None
+) -> Response:
+    """Its state, place in the queue and progress."""
+    return await polling.answer(service, job_id, wait, 200, if_none_match)
+
+
+def _existing(job_id: RecordId, service: TheService) -> str:
+    """A dependency, so that a 404 comes before the stream has begun."""
+    return find(service, tables.Job, job_id).id
+
+
+@router.get("/{job_id}/events", response_class=EventSourceResponse)
+async def follow_job(job_id: Annotated[str, Depends(_existing)], service: TheService) -> AsyncIterable[Job]:
+    """The job each time that it changes, until it has ended or is deleted."""
+    last = None
+    with suppress(NotFoundError):
+        async for job in polling.watched(service, job_id):
+            if job != last:
+                yield (last := job)
 
 
 @router.get("/{job_id}/result", response_model=ANY_SUMMARY)
-def get_result(job_id: str, service: TheService) -> FileResponse:
+def get_result(job_id: RecordId, service: TheService) -> FileResponse:
     """summary.json. 409 until there is one."""
     return FileResponse(jobs.result_file(service, job_id, "summary.json"))
 
@@ -51,20 +82,20 @@ def get_result(job_id: str, service: TheService) -> FileResponse:
 @router.get(
     "/{job_id}/files/{name:path}",
     response_class=FileResponse,
-    responses={200: {"content": {"*/*": {"schema": BINARY}}}},
+    responses={status: {"content": {"*/*": {"schema": BINARY}}} for status in (200, 206)},
 )
-def get_file(job_id: str, name: str, service: TheService) -> FileResponse:
-    """Any file of the result, such as masks.zip or report.html."""
-    return FileResponse(jobs.result_file(service, job_id, name))
+def get_file(job_id: RecordId, name: str, service: TheService) -> FileResponse:
+    """Any file of the result, such as masks.zip or report.html. It takes a `Range`."""
+    return FileResponse(jobs.result_file(service, job_id, name), headers=SANDBOX)
 
 
 @router.post("/{job_id}/cancel")
-def cancel_job(job_id: str, service: TheService) -> Job:
+def cancel_job(job_id: RecordId, service: TheService) -> Job:
     """Stop it, or take it off the queue. 409 if it has already succeeded or failed."""
     return Job.of(jobs.cancel(service, job_id))
 
 
 @router.delete("/{job_id}", status_code=204)
-def delete_job(job_id: str, service: TheService) -> None:
+def delete_job(job_id: RecordId, service: TheService) -> None:
     """Delete it with its result and the files that were uploaded with it. A running job stops."""
     jobs.remove(service, job_id)

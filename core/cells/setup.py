@@ -101,7 +101,7 @@ def _bright(plane: np.ndarray) -> np.ndarray:
         or not np.percentile(detail, 99.9) > LIT_SIGMAS * grain > 0
     ):
         return np.zeros(plane.shape, bool)
-    excess = above_background(smooth, max(min(plane.shape) / 30, USUAL_RADIUS))
+    excess = above_background(smooth, 1.5 * USUAL_RADIUS)
     noise, (middle, top) = noise_of(excess), np.percentile(excess[::2, ::2], (50, 99.95))
     if middle > SHEET * top and np.median(np.abs(detail)) > 2 * grain:  # A sheet, with no glass.
         return np.ones(plane.shape, bool)

@@ -25,8 +25,12 @@ def interval(stack: Stack, frames: int, options: ReadOptions) -> tuple[float | N
     steps = np.diff(np.asarray(stack.times_s, float))
     if options.interval_s or frames < 2:
         return options.interval_s, []
-    if len(steps) != frames - 1 or not (steps > 0).all():
+    if len(steps) != frames - 1 or not steps.any():
         return stack.interval_s, []
+    if not (steps > 0).all():
+        return stack.interval_s, [
+            f"The time stamps do not rise after frame {np.argmin(steps > 0)}, and were not used."
+        ]
     mean = float(f"{steps.mean():.6g}")
     if np.abs(steps - mean).max() <= UNEVEN * mean:
         return mean, []

@@ -1,5 +1,6 @@
 """Refusals that name a damaged file."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -25,5 +26,5 @@ def blaming(path: Path) -> Iterator[None]:
     except Exception as error:
         if isinstance(error, OSError) and error.strerror:
             raise UnusableError(f"Cannot read {path.name}: {error.strerror}.") from error
-        cause = str(error).replace(str(path), path.name)[:200] or type(error).__name__
+        cause = re.split(" b['\"]", str(error).replace(str(path), path.name))[0][:200] or type(error).__name__
         raise UnusableError(f"{path.name} is damaged or incomplete: {cause}. Copy it again.") from error

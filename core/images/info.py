@@ -4,6 +4,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from core.errors import UnusableError
 
+LISTED_SERIES = 30
+
 
 class Sizes(BaseModel):
     """Length of each axis. RGB counts as channels."""
@@ -62,8 +64,14 @@ class ReadOptions(BaseModel):
     )
     series: int | str | None = Field(None, description="Which of several series, by index from 0 or by name.")
     allow_gaps: bool = Field(
-        False, description="Whether numbered files may skip numbers, as unrelated fields do."
+        False, description="Whether files are unrelated fields, whose names need make no even run."
     )
     pixel_um: float | None = Field(None, gt=0, description="Width of a pixel, in µm.")
     z_step_um: float | None = Field(None, gt=0, description="Distance between slices, in µm.")
     interval_s: float | None = Field(None, gt=0, description="Time between frames, in seconds.")
+
+
+def unchosen_series(series: list[str], wanted: int | str | None = None) -> UnusableError:
+    listed = "; ".join(f"{i}: {description}" for i, description in enumerate(series[:LISTED_SERIES]))
+    cause = f"There are {len(series)} series" if wanted is None else f"There is no one series {wanted!r}"
+    return UnusableError(f"{cause}. Set series to one of: {listed}{'; …' * (len(series) > LISTED_SERIES)}.")

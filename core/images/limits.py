@@ -28,7 +28,10 @@ class Limits(BaseSettings):
             return cls(**given)
         except ValidationError as error:
             causes = (
-                f"VESIGRAM_{'_'.join(map(str, e['loc'][:1])).upper()}: {e['msg']}." for e in error.errors()
+                f"VESIGRAM_{'_'.join(map(str, e['loc'][:1])).upper()}: {e['msg']}."
+                if e["loc"]
+                else f"{e['msg']}."
+                for e in error.errors()
             )
             raise UnusableError(" ".join(causes)) from None
 

@@ -1,5 +1,6 @@
 """Where each file of a sequence belongs, by its name."""
 
+import math
 import os
 import re
 from collections import Counter, defaultdict
@@ -10,10 +11,18 @@ from pathlib import Path
 from core.errors import UnusableError
 
 TOKENS = {
-    axis: re.compile(rf"(?<![a-z])(?:{words})[_ -]?([0-9]+)", re.IGNORECASE)
-    for axis, words in {"T": "t|tp|time|frame", "Z": "z|slice|plane", "C": "c|ch|channel|w"}.items()
+    axis: re.compile(pattern, re.IGNORECASE)
+    for axis, pattern in {
+        # Micro-Manager 1.4 writes img_TIME_channel_Z. MetaMorph writes _w1GFP. A leading C01 is a well.
+        "T": r"(?:(?<![a-z])(?:t|tp|time|frame)[_ -]?|img_(?=[0-9]{9}_))([0-9]+)",
+        "Z": r"(?:(?<![a-z])(?:z|slice|plane)[_ -]?|img_[0-9]{9}_.*_)([0-9]+)",
+        "C": r"(?<![a-z])(?:(?!^c[0-9]{2})c|ch|channel|w)[_ -]?([0-9]+)",
+    }.items()
 }
+WAVELENGTH = re.compile(r"(?<=_w[0-9])[^_.]+")
 NUMBER = re.compile(r"([0-9]+)")
+Places = dict[Path, dict[str, int]]
+Series = dict[str, Places]
 WORDS = {"T": "frame", "Z": "slice", "C": "channel"}
 
 
@@ -32,27 +41,37 @@ def natural(text: str) -> list[int | str]:
     return [int(part) if i % 2 else part.casefold() for i, part in enumerate(NUMBER.split(text))]
 
 
-def group_by_name(paths: list[Path]) -> dict[str, dict[Path, dict[str, int]]]:
+def group_by_name(paths: list[Path], unrelated: bool) -> Series:
     """For each series among the files, each file's number on the axes that its name gives."""
-    root = os.path.commonpath(
-        [path.resolve().parent if path.is_dir() else path.absolute().parent for path in paths]
-    )
-    names = {path: os.path.relpath(path.absolute(), root) for path in paths}
-    if len(set(names.values())) < len(paths):
-        raise UnusableError(f"{Counter(path.name for path in paths).most_common(1)[0][0]} is given twice.")
+    root = os.path.commonpath([path.absolute().parent for path in paths])
+    names = {path: WAVELENGTH.sub("", os.path.relpath(path.absolute(), root)) for path in paths}
+    if len(names) < len(paths):
+        raise UnusableError(f"{Counter(paths).most_common(1)[0][0].name} is given twice.")
+    patterns = {path: NUMBER.sub("*", name).casefold() for path, name in names.items()}
+    sizes = Counter(patterns.values())
+    if len(sizes) == 1 or unrelated or (max(sizes.values()) < 3 and min(sizes.values()) < 2):
+        return _by_numbers(names, unrelated)
+    # Such as gfp_1, gfp_2 and dapi_1, dapi_2; or a movie's frames beside its projection.
+    alike = _grouped(patterns, {path: {} for path in paths})
+    parts = {
+        pattern: _by_numbers({path: names[path] for path in group}, unrelated)
+        for pattern, group in alike.items()
+    }
+    return {name or pattern: places for pattern, part in parts.items() for name, places in part.items()}
+
+
+def _by_numbers(names: dict[Path, str], unrelated: bool) -> Series:
     found = {axis: {p: [*token.finditer(n)][-1:] for p, n in names.items()} for axis, token in TOKENS.items()}
     axes = [
         a
         for a, each in found.items()
         if all(each.values()) and len({int(m[0][1]) for m in each.values()}) > 1
     ]
-    places = {path: {axis: int(found[axis][path][0][1]) for axis in axes} for path in paths}
-    if axes and len({tuple(place.values()) for place in places.values()}) == len(paths):
+    places = {path: {axis: int(found[axis][path][0][1]) for axis in axes} for path in names}
+    if len(names) == 1 or (axes and len({tuple(place.values()) for place in places.values()}) == len(names)):
         return {"": places}
     rests = {path: _without(name, [found[axis][path][0] for axis in axes]) for path, name in names.items()}
-    if "T" not in axes:
-        return _numbered(rests, places, named=bool(axes))
-    return _grouped(rests, places)
+    return _grouped(rests, places) if "T" in axes else {"": _with_times(rests, places, unrelated)}
 
 
 def _without(name: str, matches: list[re.Match]) -> str:
@@ -61,39 +80,36 @@ def _without(name: str, matches: list[re.Match]) -> str:
     return name
 
 
-def _grouped(
-    keys: dict[Path, str], places: dict[Path, dict[str, int]]
-) -> dict[str, dict[Path, dict[str, int]]]:
-    groups: dict[str, dict[Path, dict[str, int]]] = defaultdict(dict)
+def _grouped(keys: dict[Path, str], places: Places) -> Series:
+    groups: Series = defaultdict(dict)
     for path in sorted(keys, key=lambda path: natural(keys[path])):
         groups[keys[path]][path] = places[path]
     return groups
 
 
-def _numbered(
-    rests: dict[Path, str], places: dict[Path, dict[str, int]], named: bool
-) -> dict[str, dict[Path, dict[str, int]]]:
-    """Names without a word for time. It is the one number that varies or, failing that, their natural order."""
-    patterns = {path: NUMBER.sub("*", rest).casefold() for path, rest in rests.items()}
-    counts = Counter(patterns.values())
-    if not named and len(counts) > 1 and min(counts.values()) > 1:  # Such as gfp_1, gfp_2, dapi_1 and dapi_2.
-        groups = _grouped(patterns, places)
-        return {
-            key: _numbered({p: rests[p] for p in group}, places, named)[""] for key, group in groups.items()
-        }
+def _with_times(rests: dict[Path, str], places: Places, unrelated: bool) -> Places:
+    """For names without a word for time. It is the one number that varies or, failing that, their natural order."""
     numbers = {
         rest: [int(n) for n in NUMBER.findall(rest)] for rest in sorted(set(rests.values()), key=natural)
     }
+    alike = len({NUMBER.sub("*", rest).casefold() for rest in numbers}) == 1
     varying = (
-        [column for column in zip(*numbers.values(), strict=True) if len(set(column)) > 1]
-        if len(counts) == 1
-        else []
+        [column for column in zip(*numbers.values(), strict=True) if len(set(column)) > 1] if alike else []
     )
+    if (
+        len(varying) > 1
+        and math.prod(len(set(column)) for column in varying) == len(numbers)
+        and not unrelated
+    ):
+        raise UnusableError(
+            f"The names, such as {next(iter(rests)).name}, count along {len(varying)} axes but do not say which. "
+            "Mark them as in _t1_z1_ch1 or, for unrelated fields, set allow_gaps=true."
+        )
     times = dict(zip(numbers, varying[0] if len(varying) == 1 else range(len(numbers)), strict=True))
-    return {"": {path: {"T": times[rest]} | places[path] for path, rest in rests.items()}}
+    return {path: {"T": times[rest]} | places[path] for path, rest in rests.items()}
 
 
-def lay_out(name: str, places: dict[Path, dict[str, int]], allow_gaps: bool) -> Layout:
+def lay_out(name: str, places: Places, allow_gaps: bool) -> Layout:
     """Refuses a sequence in which a file is missing, or two have one place."""
     numbers = {
         axis: sorted({place[axis] for place in places.values()}) for axis in next(iter(places.values()))

@@ -7,18 +7,15 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from core.errors import UnusableError
 from core.images.axes import arrange
 from core.images.formats import read_series
 from core.images.image import Image
-from core.images.info import ReadOptions
+from core.images.info import ReadOptions, unchosen_series
 from core.images.limits import Limits
 from core.images.names import group_by_name, lay_out
 from core.images.sequence import read_sequence
 from core.images.sources import gather
 from core.images.stack import Stack
-
-LISTED_SERIES = 30
 
 Series = tuple[str, str, Callable[[], Stack]]  # Its name, its description, and how to get it.
 
@@ -59,7 +56,7 @@ def _all_series(
     def sequence(name: str, places: dict[Path, dict[str, int]]) -> Stack:
         return read_sequence(lay_out(name, places, options.allow_gaps), resources, limits)
 
-    groups = group_by_name(files).items()
+    groups = group_by_name(files, options.allow_gaps).items()
     return [
         (name, f"{name} ({len(places)} files)".strip(), partial(sequence, name, places))
         for name, places in groups
@@ -75,6 +72,4 @@ def _chosen(series: list[Series], wanted: int | str | None, glancing: bool) -> i
     matches = [i for i in range(len(series)) if str(i) == str(wanted)] or matches
     if wanted is not None and len(matches) == 1:
         return matches[0]
-    listed = "; ".join(f"{i}: {description}" for i, (_, description, _) in enumerate(series[:LISTED_SERIES]))
-    cause = f"There are {len(series)} series" if wanted is None else f"There is no one series {wanted!r}"
-    raise UnusableError(f"{cause}. Set series to one of: {listed}{'; …' * (len(series) > LISTED_SERIES)}.")
+    raise unchosen_series([description for _, description, _ in series], wanted)

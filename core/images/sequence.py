@@ -15,12 +15,15 @@ from core.images.stack import Stack
 def read_sequence(layout: Layout, resources: ExitStack, limits: Limits) -> Stack:
     files, first_path = _OpenFiles(resources, limits), next(iter(layout.files.values()))
     first, named = files.stack(first_path), "".join(layout.numbers)
-    for path in layout.files.values():
-        _check_alike(files.stack(path), path, first, first_path)
+    times: list[float] = []
+    for place, path in layout.files.items():
+        _check_alike(stack := files.stack(path), path, first, first_path)
+        times += list(stack.times_s[:1]) if not any(place[1:]) else []
     axes, notes = _own_axes(first, first_path, named)
     return replace(
         first,
         name=layout.name,
+        times_s=times if "T" in named else first.times_s,
         axes=named + axes,
         shape=(*map(len, layout.numbers.values()), *first.shape),
         indexed=len(named) + first.indexed,

@@ -3,6 +3,7 @@
 import math
 
 MICROMETRES = {
+    "inch": 25_400.0,
     "m": 1e6,
     "meter": 1e6,
     "cm": 1e4,

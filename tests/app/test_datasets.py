@@ -5,7 +5,8 @@ import imagecodecs
 import numpy as np
 
 from core.checksum import combined
-from tests.app.served import movie, tiff, until
+from tests.served import movie, tiff
+from tests.waiting import until
 
 
 def test_a_dataset_says_what_was_read_and_goes_without_trace(served, http):
@@ -35,12 +36,14 @@ def test_a_large_upload_is_stored_byte_for_byte(served, http):
     data = tiff(np.random.default_rng(0).integers(0, 256, (20, 1000, 1000), "u1"), "TYX")
     dataset = http.post("/v1/datasets", files={"file": ("large.tif", data)}).json()
     assert dataset["checksum"] == hashlib.sha256(data).hexdigest()
-    assert (served.data / "files" / "datasets" / dataset["id"] / "large.tif").read_bytes() == data
+    assert (
+        served.storage().local(f"datasets/{dataset['id']}", ["large.tif"]) / "large.tif"
+    ).read_bytes() == data
 
 
 def test_a_name_never_leaves_its_folder(served, http):
     dataset = http.post("/v1/datasets", files={"file": ("../../up.tif", movie())}).json()
-    assert [path.parent.name for path in served.data.rglob("up.tif")] == [dataset["id"]]
+    assert [key for key in served.stored() if key.endswith("up.tif")] == [f"datasets/{dataset['id']}/up.tif"]
 
 
 def test_a_dropped_upload_leaves_nothing(served, http):
@@ -52,5 +55,7 @@ def test_a_dropped_upload_leaves_nothing(served, http):
     )
     with socket.create_connection((http.base_url.host, http.base_url.port)) as connection:
         connection.sendall(head.encode() + bytes(20_000_000))
-        assert until(lambda: served.stored() - before)
+        assert served.settings.storage_url or until(
+            lambda: served.stored() - before
+        )  # A bucket shows no part.
     assert until(lambda: served.stored() == before)

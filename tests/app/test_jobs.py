@@ -4,7 +4,8 @@ import zipfile
 
 import pytest
 
-from tests.app.served import gone, movie, until
+from tests.served import gone, movie
+from tests.waiting import until
 
 
 @pytest.fixture(scope="module")
@@ -110,6 +111,8 @@ def test_the_job_of_a_killed_worker_is_run_again_when_its_lease_lapses(served):
 
 
 def test_a_file_that_breaks_while_it_waits_fails_its_job_by_name(served, http):
+    if served.settings.storage_url:
+        pytest.skip("the worker has its own copy of a bucket's object by then")
     job_id, child = served.stuck_job()
     stored = served.data / "files" / "datasets" / served.job(job_id)["dataset_id"] / "movie.tif"
     stored.write_bytes(b"")

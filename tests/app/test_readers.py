@@ -5,7 +5,8 @@ import zipfile
 import numpy as np
 import tifffile
 
-from tests.app.served import READER, Served, until
+from tests.served import READER, Served
+from tests.waiting import until
 
 
 def tiff(pixels, **options):

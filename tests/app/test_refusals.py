@@ -1,6 +1,6 @@
 import pytest
 
-from tests.app.served import movie
+from tests.served import movie
 
 FILE = ("file", ("movie.tif", movie()))
 MULTIPART = {"content-type": "multipart/form-data; boundary=b"}
@@ -29,7 +29,7 @@ def assert_problem(response, status, cause):
         ({"files": [FILE], "data": {"parameters": '{"pixel_um": -1}'}}, 422, "pixel_um"),
         ({"files": [FILE], "data": {"parameters": "{"}}, 422, "not JSON"),
         ({"files": [FILE], "data": {"parameters": "[]"}}, 422, "parameters"),
-        ({"json": {}}, 415, "multipart"),
+        ({"content": b"pixels"}, 415, "multipart"),
         ({"content": CUT_SHORT, "headers": MULTIPART}, 400, "multipart"),
         ({"content": b"nonsense", "headers": MULTIPART}, 400, "multipart"),
     ],

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from core.analyses import ANALYSES
-from tests.app.served import VESIGRAM, movie
+from tests.served import VESIGRAM, movie
 
 
 @pytest.fixture

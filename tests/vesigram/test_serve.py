@@ -4,7 +4,8 @@ import subprocess
 
 import pytest
 
-from tests.app.served import ANALYSIS, VESIGRAM, Served, gone, until
+from tests.served import ANALYSIS, VESIGRAM, Served, gone
+from tests.waiting import until
 
 
 def test_ctrl_c_leaves_no_process_and_a_restart_finishes_the_jobs(tmp_path):

@@ -1,24 +1,30 @@
+import json
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from sqlalchemy import update
+from sqlalchemy import text, update
 
-from worker import jobs
+from tests.served import movie
+from worker import jobs, strays, turns
 from worker.broker import QUEUE
-from worker.claims import claim
+from worker.claims import claim, claim_next
+from worker.database import connect, migrate
 from worker.reaper import reap
 from worker.records import find
 from worker.service import open_service
 from worker.settings import Settings
+from worker.storage import result_key
 from worker.tables import Base, Job
 
 
 @pytest.fixture
-def service(tmp_path):
-    with open_service(Settings(data=tmp_path, max_attempts=2)) as service:
+def service(tmp_path, new_backends):
+    with open_service(Settings(data=tmp_path, max_attempts=2, **new_backends())) as service:
         yield service
 
 
@@ -28,6 +34,11 @@ def job_id(service):
     with service.sessions.begin() as session:
         session.add(job)
     return job.id
+
+
+def publish(held, files):
+    strays.expect(held.service, result_key(held.job.id, held.job.attempt))
+    return held.publish(files)
 
 
 def change(service, **values):
@@ -63,7 +74,7 @@ def test_a_live_lease_is_left_alone(service, job_id):
     change(service, lease_until=0)
     assert held.renew(None)
     reap(service)
-    assert held.publish([])
+    assert publish(held, [])
 
 
 def test_a_worker_whose_lease_lapsed_cannot_write_over_its_successor(service, job_id):
@@ -72,8 +83,8 @@ def test_a_worker_whose_lease_lapsed_cannot_write_over_its_successor(service, jo
     reap(service)
     assert rung(service) == [job_id]
     second = claim(service, job_id)
-    assert not any([first.renew(None), first.publish(["old"]), first.fail("internal", ""), first.release()])
-    assert second.publish(["new"])
+    assert not any([first.renew(None), publish(first, ["old"]), first.fail("internal", ""), first.release()])
+    assert publish(second, ["new"])
     assert find(service, Job, job_id).files == ["new"]
 
 
@@ -94,7 +105,7 @@ def test_clean_shutdowns_do_not_count_towards_the_cap(service, job_id):
 def test_a_cancelled_job_cannot_be_published(service, job_id):
     held = claim(service, job_id)
     jobs.cancel(service, job_id)
-    assert not held.publish([])
+    assert not publish(held, [])
 
 
 def test_a_job_whose_message_was_lost_is_rung_for_once_more(service, job_id):
@@ -107,6 +118,8 @@ def test_a_job_whose_message_was_lost_is_rung_for_once_more(service, job_id):
 
 
 def test_consumed_messages_are_deleted_and_waiting_ones_kept(service):
+    if service.settings.broker_url:
+        pytest.skip("only the embedded broker keeps consumed messages")
     service.broker.ring("consumed")
     rung(service)
     service.broker.ring("waiting")
@@ -124,3 +137,78 @@ def test_only_the_scratch_of_running_attempts_is_kept(service, job_id):
         (service.settings.scratch / f"{job_id}-{attempt}").mkdir()
     reap(service)
     assert [folder.name for folder in service.settings.scratch.iterdir()] == [f"{job_id}-2"]
+
+
+def test_one_owners_500_jobs_do_not_starve_anothers_one(service):
+    def queue(owner):
+        with service.sessions.begin() as session:
+            job = Job(
+                analysis="a",
+                dataset_id="d",
+                owner=owner,
+                turn=turns.next_turn(replace(service, owner=owner), session),
+            )
+            session.add(job)
+        return job
+
+    for _ in range(500):
+        queue("busy")
+    for _ in range(10):
+        publish(claim_next(service), [])
+    assert turns.place(service, queue("modest")) == 2
+    assert [claim_next(service).job.owner for _ in range(3)] == ["busy", "modest", "busy"]
+
+
+@pytest.mark.parametrize(("days", "kept"), [(None, True), (40, True), (20, False)])
+def test_nothing_is_deleted_unless_a_retention_time_has_passed(service, job_id, days, kept):
+    change(service, state="succeeded", finished_at=time.time() - 30 * 86_400)
+    reap(replace(service, settings=service.settings.model_copy(update={"retention_days": days})))
+    with service.sessions() as session:
+        assert session.query(Job).count() == kept
+
+
+def test_files_that_no_stray_names_are_never_swept(service, tmp_path):
+    (folder := tmp_path / "theirs").mkdir()
+    (folder / "a.tif").write_bytes(b"pixels")
+    for prefix in ("datasets/unknown", "datasets/dropped"):
+        service.storage.put_folder(prefix, folder)
+    with service.sessions.begin() as session:
+        strays.disown(session, "datasets/dropped")
+    reap(service)
+    assert service.storage.names("datasets") == ["unknown/a.tif"]
+
+
+def test_a_data_folder_of_the_first_format_opens_whole(tmp_path, serve):
+    settings = Settings(data=tmp_path / "data")
+    for key, content in {
+        "datasets/d/movie.tif": movie(),
+        "jobs/done/1/summary.json": b'{"format_version": 1}',
+    }.items():
+        (settings.data / "files" / key).parent.mkdir(parents=True)
+        (settings.data / "files" / key).write_bytes(content)
+    migrate(engine := connect(settings.database), "0001")
+    info = {
+        "format": "TIFF",
+        "sizes": {"T": 40, "Z": 1, "C": 1, "Y": 24, "X": 30},
+        "dtype": "uint16",
+        "channels": ["0"],
+    }
+    with engine.begin() as connection:
+        connection.execute(
+            text("INSERT INTO datasets VALUES (1, 'd', 1, '[\"movie.tif\"]', 'c', '{}', :info, 0)"),
+            {"info": json.dumps(info)},
+        )
+        for number, (name, state, files) in enumerate(
+            [("done", "succeeded", '["summary.json"]'), ("waiting", "queued", "[]")]
+        ):
+            values = "'vesicles', 'd', NULL, '{}', :labels, 0, :state, 1, 0, NULL, 1, NULL, NULL, :files, NULL, NULL"
+            row = {"number": number, "id": name, "labels": '{"well": "A1"}', "state": state, "files": files}
+            connection.execute(text(f"INSERT INTO jobs VALUES (:number, :id, 1, {values})"), row)
+    engine.dispose()
+    with serve(database_url=None, storage_url=None) as served:
+        assert served.http.get("/v1/jobs/done/result").json() == {"format_version": 1}
+        assert served.http.get("/v1/datasets/d").json()["sizes"]["T"] == 40
+        assert (served.ended("waiting")["state"], served.job("waiting")["labels"]) == (
+            "succeeded",
+            {"well": "A1"},
+        )

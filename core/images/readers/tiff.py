@@ -2,6 +2,7 @@
 
 import logging
 import math
+import struct
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -19,6 +20,8 @@ from core.images.readers.tiff_companions import companions
 from core.images.readers.tiff_metadata import described
 from core.images.stack import UNNAMED, Stack
 
+DESCRIPTION = 270  # The tag
+
 # tifffile logs damage and carries on. We look for the same damage, and refuse.
 logging.getLogger("tifffile").setLevel(logging.CRITICAL)
 
@@ -32,6 +35,12 @@ def read_tiff(path: Path, resources: ExitStack, limits: Limits) -> list[Stack]:
             limits.check("max_decoded_bytes", size, f"The number of pixels in {path.name}")
     series = [one for one in tiff.series if not one.keyframe.is_reduced] or tiff.series  # Not thumbnails.
     stacks = described([replace(_stack(one, path), files=files) for one in series], tiff, series[0].kind)
+    if (
+        len(stacks) > 1
+        and series[0].kind == "generic"
+        and len({(s.keyframe.shape, s.dtype) for s in series}) == 1
+    ):
+        return [_page_by_page(stacks[0], series)]
     alike = len(stacks) > 1 and len({(stack.shape, stack.dtype) for stack in stacks}) == 1
     if alike and series[0].kind != "ome" and "T" not in stacks[0].axes:
         return [_joined(stacks)]
@@ -55,6 +64,13 @@ def _check_whole(tiff: tifffile.TiffFile, path: Path) -> None:
     handle.seek(tiff.pages.next_page_offset or 0)
     if handle.read(layout.offsetsize) != bytes(layout.offsetsize):  # The last page points to no other.
         raise truncated(path)
+    handle.seek(tiff.pages.first.offset)
+    (count,) = struct.unpack(layout.tagnoformat, handle.read(layout.tagnosize))
+    codes = [struct.unpack(f"{tiff.byteorder}H", handle.read(layout.tagsize)[:2])[0] for _ in range(count)]
+    if (
+        DESCRIPTION in codes and DESCRIPTION not in tiff.pages.first.tags
+    ):  # OME-XML lies last, and was cut off.
+        raise truncated(path)
     promised = (tiff.imagej_metadata or {}).get("images", 1) if tiff.is_imagej else 1
     if promised > len(tiff.pages) and tiff.series[0].size < promised * tiff.pages.first.size:
         raise truncated(path)
@@ -71,7 +87,7 @@ def _stack(series: tifffile.TiffPageSeries, path: Path) -> Stack:
             shape[indexed:]
         )
 
-    alpha = page.photometric == tifffile.PHOTOMETRIC.RGB and series.sizes.get("sample") == 4
+    alpha = page.photometric == tifffile.PHOTOMETRIC.RGB and series.axes[-1] == "S" and shape[-1] == 4
     return Stack("TIFF", series.axes, shape, series.dtype, indexed, block, alpha=alpha)
 
 
@@ -128,3 +144,10 @@ def _joined(stacks: list[Stack]) -> Stack:
         indexed=first.indexed + 1,
         read=lambda index: stacks[index[0]].read(index[1:]),
     )
+
+
+def _page_by_page(first: Stack, series: list[tifffile.TiffPageSeries]) -> Stack:
+    """Like pages that tifffile sorts into series by their compression."""
+    pages = sorted((page for one in series for page in one if page), key=lambda page: page.offset)
+    axes, shape = UNNAMED + series[0].keyframe.axes, (len(pages), *series[0].keyframe.shape)
+    return replace(first, axes=axes, shape=shape, indexed=1, read=lambda index: pages[index[0]].asarray())

@@ -51,7 +51,7 @@ def _imagej(stack: Stack, tiff: tifffile.TiffFile) -> dict[str, Any]:
     )
     z = micrometres(said.get("spacing"), said.get("zunit", unit))
     slices_may_be_time = "T" not in stack.axes and z is None and said.get("spacing", 1) == 1
-    printed = x is not None and x > LARGEST_PIXEL_UM and unit == "cm"
+    printed = x is not None and x > LARGEST_PIXEL_UM and unit in ("cm", "inch")
     return {
         "format": "ImageJ TIFF",
         "axes": stack.axes.replace("Z", UNNAMED) if slices_may_be_time else stack.axes,

@@ -8,7 +8,6 @@ import numpy as np
 from core.threads import each_in_parallel
 from core.vesicles.evidence.background import Background, estimate_background
 from core.vesicles.evidence.blemishes import Blemishes, glimpses, read_clean
-from core.vesicles.evidence.memory import forget
 from core.vesicles.evidence.peaks import LEAST_SCORE, PEAK, Peaks, find_peaks
 from core.vesicles.evidence.registration import Registration, kept_noise
 from core.vesicles.evidence.scores import Spot, filtered, remove_haze, whiten
@@ -46,7 +45,6 @@ def surveys(movie: Movie, windows: Iterable[range], given: VesicleParameters) ->
         drift = registration.register(stack, frames)
         background = estimate_background(stack, frames, kept_noise(drift), fading, given)
         whiten(stack, background)
-        forget(stack)
         spot = spot or estimate_spot(stack, background, given)
         used = spot or assumed_spot(given)
         peaks = _peaks(stack, frames, background, used)

@@ -166,3 +166,18 @@ def test_an_image_over_a_limit_is_refused_by_its_setting(tmp_path, monkeypatch, 
     monkeypatch.setenv(f"VESIGRAM_{limit}", "599")
     with pytest.raises(UnusableError, match=f"limit of 599. VESIGRAM_{limit}"):
         read(tmp_path / name)
+
+
+def test_an_ome_tiff_that_lacks_the_end_of_its_xml_is_refused(tmp_path):
+    tifffile.imwrite(path := tmp_path / "a.ome.tif", MOVIE.reshape(3, 2, 20, 30), metadata={"axes": "TZYX"})
+    path.write_bytes(path.read_bytes()[:-30])
+    with pytest.raises(UnusableError, match=r"truncated|incomplete"):
+        read(path)
+
+
+def test_pages_of_mixed_compression_keep_their_order(tmp_path):
+    for t, frame in enumerate(MOVIE):
+        tifffile.imwrite(
+            tmp_path / "a.tif", frame, append=True, metadata=None, compression=("zlib", None)[t % 2]
+        )
+    assert np.array_equal(read(tmp_path / "a.tif")[1], MOVIE[:, None, None])

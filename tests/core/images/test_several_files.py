@@ -134,3 +134,23 @@ def test_an_ome_reference_cannot_leave_its_folder(tmp_path):
     (tmp_path / "upload").mkdir()
     with pytest.raises(UnusableError, match="not in its own folder"):
         read(ome_pair(tmp_path / "upload", "../theirs.ome.tif"))
+
+
+def test_names_of_metamorph_and_micro_manager_are_understood(tmp_path):
+    write(tmp_path / "a", {f"a_w{c + 1}{'GR'[c]}FP_t{t + 1}.TIF": PIXELS[t, 0, c] for t, _, c in PLANES})
+    write(tmp_path / "b", {f"img_{t:09}_GFP_{z:03}.tif": PIXELS[t, z, 0] for t, z, _ in PLANES})
+    assert np.array_equal(read(tmp_path / "a")[1], PIXELS[:, :1])
+    assert np.array_equal(read(tmp_path / "b")[1], PIXELS[:, :, :1])
+
+
+@pytest.mark.parametrize(
+    ("names", "cause"),
+    [
+        (["a_t1", "a_t2", "a_t3", "MAX_a"], "2 series"),
+        (["ctrl_t1", "ctrl_t2", "drug_t3", "drug_t4"], "2 series"),
+        (["a_1_1", "a_1_2", "a_2_1", "a_2_2"], "do not say which"),
+    ],
+)
+def test_files_that_may_not_be_one_movie_are_not_taken_for_one(tmp_path, names, cause):
+    with pytest.raises(UnusableError, match=cause):
+        read(write(tmp_path, {f"{name}.tif": PIXELS[0, 0, 0] for name in names}))

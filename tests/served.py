@@ -6,30 +6,24 @@ import os
 import re
 import subprocess
 import sys
-import time
 from contextlib import suppress
+from pathlib import Path
 
 import httpx
 import numpy as np
 import psutil
 import tifffile
 
+from tests.waiting import PATIENCE_S, until
+from worker.settings import Settings
+from worker.storage import Storage
+
 VESIGRAM = [sys.executable, "-P", "-m", "vesigram"]
-QUICK = {"reap_s": 0.1, "lease_s": 3, "max_attempts": 2}
+QUICK = {"reap_s": 0.1, "lease_s": 3, "max_attempts": 2, "ring_again_s": 1}
 ANALYSIS, READER = (
     "core.vesicles.run:run",
     "core.images.readers.tiff",
 )  # In the command lines of the children.
-PATIENCE_S = 150  # Bounds a hang. The first job of all also compiles the kernels.
-
-
-def until(condition):
-    """The first true value of `condition()`."""
-    deadline = time.monotonic() + PATIENCE_S
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "gave up waiting"
-        time.sleep(0.03)
-    return value
 
 
 def gone(process):
@@ -53,16 +47,14 @@ def movie():
 
 
 class Served:
-    def __init__(self, data, **settings):
-        self.data = data
-        inherited = {name: value for name, value in os.environ.items() if not name.startswith("VESIGRAM_")}
-        self.process = subprocess.Popen(
-            [*VESIGRAM, "serve", "--port", "0", "--data", data],
-            stdout=subprocess.PIPE,
-            text=True,
-            env=inherited
-            | {f"VESIGRAM_{name.upper()}": str(value) for name, value in (QUICK | settings).items()},
-        )
+    def __init__(self, data, *options, **settings):
+        self.data, self._options, self._workers = data, options, []
+        self.settings = Settings(data=data, **QUICK | settings)
+        self.start()
+
+    def start(self):
+        command = [*VESIGRAM, "serve", "--port", "0", *self._options]
+        self.process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=self._environment())
         url = re.search(r"http://\S+", self.process.stdout.readline())[0]
         self.http = httpx.Client(base_url=url, timeout=PATIENCE_S, trust_env=False)
 
@@ -71,8 +63,28 @@ class Served:
 
     def __exit__(self, *_):
         self.http.close()
-        self.process.terminate()
-        self.process.communicate(timeout=PATIENCE_S)
+        for process in (self.process, *self._workers):
+            process.terminate()
+        for process in (self.process, *self._workers):
+            process.communicate(timeout=PATIENCE_S)
+
+    def _environment(self):
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith("VESIGRAM_")}
+        return inherited | self.settings.environment()
+
+    def add_worker(self):
+        self._workers.append(subprocess.Popen([*VESIGRAM, "worker"], env=self._environment()))
+        return self._workers[-1]
+
+    def command(self, *words):
+        done = subprocess.run(
+            [*VESIGRAM, *words], env=self._environment(), capture_output=True, text=True, check=True
+        )
+        return done.stdout.strip()
+
+    def as_owner(self, owner):
+        headers = {"Authorization": f"Bearer {self.command('keys', 'create', owner)}"}
+        return httpx.Client(base_url=self.http.base_url, headers=headers, timeout=PATIENCE_S, trust_env=False)
 
     def processes(self, word):
         """Those under this server that have `word` in their command line."""
@@ -85,9 +97,10 @@ class Served:
     def running(self, word):
         return until(lambda: self.processes(word))[0]
 
-    def post(self, **fields):
+    def post(self, http=None, headers=None, **fields):
         data = {name: json.dumps(value) for name, value in ({"report": False} | fields).items()}
-        return self.http.post("/v1/analyses/vesicles", files={"file": ("movie.tif", movie())}, data=data)
+        files = {"file": ("movie.tif", movie())}
+        return (http or self.http).post("/v1/analyses/vesicles", files=files, data=data, headers=headers)
 
     def submit(self, **fields):
         return self.post(**fields).raise_for_status().json()["id"]
@@ -108,5 +121,16 @@ class Served:
         until(lambda: self.job(job_id)["state"] == "running")
         return job_id, child
 
+    def storage(self):
+        return Storage(self.settings.storage, self.data / "copies")
+
     def stored(self):
-        return set((self.data / "files").rglob("*"))
+        """Every key in storage, with any file still being written in a folder."""
+        if self.settings.storage_url:
+            return {f"{top}/{name}" for top in ("datasets", "jobs") for name in self.storage().names(top)}
+        root = self.data / "files"
+        return {
+            Path(folder, name).relative_to(root).as_posix()
+            for folder, _, names in os.walk(root)
+            for name in names
+        }

@@ -1,0 +1,50 @@
+"""Files are noted as strays before they are written and as their record is deleted, so no crash leaves any."""
+
+import time
+from contextlib import suppress
+
+from sqlalchemy import delete, select
+from sqlalchemy.exc import OperationalError
+from sqlalchemy.orm import Session
+
+from worker.errors import StorageError
+from worker.service import Service
+from worker.tables import Stray
+
+SWEPT_AT_ONCE = 100
+
+
+def expect(service: Service, prefix: str) -> None:
+    """Before files are written, and again while that goes on."""
+    with service.sessions.begin() as session:
+        session.merge(Stray(prefix=prefix, due=time.time() + service.settings.stray_s))
+
+
+def adopt(session: Session, prefix: str) -> None:
+    """In the transaction that records the files' owner."""
+    adopted = delete(Stray).where(Stray.prefix == prefix, Stray.due > time.time()).returning(Stray.prefix)
+    if session.scalar(adopted) is None:
+        raise StorageError("Writing the files stalled for so long that they were given up.")
+
+
+def disown(session: Session, prefix: str) -> None:
+    """In the transaction that deletes the files' owner."""
+    session.merge(Stray(prefix=prefix, due=0))
+
+
+def discard(service: Service, prefix: str) -> None:
+    """Delete the files now if they are strays. If that fails, the reaper will."""
+    with suppress(StorageError, OperationalError), service.sessions() as session:
+        stray = session.scalar(select(Stray.prefix).where(Stray.prefix == prefix))
+        session.rollback()
+        if stray is not None:
+            service.storage.delete(prefix)
+            session.execute(delete(Stray).where(Stray.prefix == prefix))
+            session.commit()
+
+
+def sweep(service: Service) -> None:
+    with service.sessions() as session:
+        due = session.scalars(select(Stray.prefix).where(Stray.due < time.time()).limit(SWEPT_AT_ONCE)).all()
+    for prefix in due:
+        discard(service, prefix)

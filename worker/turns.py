@@ -1,0 +1,44 @@
+"""Whose turn it is. Each owner's jobs take successive turns, so a newcomer waits for one job of each owner."""
+
+from typing import Any
+
+from sqlalchemy import Select, func, select, tuple_
+from sqlalchemy.orm import Session
+
+from worker.errors import QueueFullError
+from worker.service import Service
+from worker.tables import UNFINISHED, Job, State
+
+
+def in_turn(*columns: Any) -> Select:
+    return select(*columns).where(Job.state == State.QUEUED).order_by(Job.turn, Job.number)
+
+
+def next_turn(service: Service, session: Session) -> int:
+    """For a new job of the service's owner, unless that owner's queue is full."""
+    mine = select(func.count(), func.max(Job.turn)).where(
+        Job.owner == service.owner, Job.state.in_(UNFINISHED)
+    )
+    count, last = session.execute(mine).one()
+    if count >= service.settings.max_queued:
+        raise QueueFullError(
+            f"You have {count} unfinished jobs, which is the most allowed. Wait for some to end."
+        )
+    now = session.scalar(select(func.min(Job.turn)).where(Job.state.in_(UNFINISHED))) or 0
+    return max(now, last + 1 if count else 0)
+
+
+def check_room(service: Service) -> None:
+    with service.sessions() as session:
+        next_turn(service, session)
+
+
+def place(service: Service, job: Job) -> int | None:
+    """From 1, among the queued jobs of all owners."""
+    if job.state != State.QUEUED:
+        return None
+    ahead = select(func.count()).where(
+        Job.state == State.QUEUED, tuple_(Job.turn, Job.number) < (job.turn, job.number)
+    )
+    with service.sessions() as session:
+        return session.execute(ahead).scalar_one() + 1
