@@ -84,7 +84,6 @@ class Facility:
     def environment(self):
         return {
             "AWS_ENDPOINT": self._s3,
-            "AWS_ALLOW_HTTP": "true",
             "AWS_SKIP_SIGNATURE": "true",
             "AWS_REGION": "none",
         }

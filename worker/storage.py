@@ -22,9 +22,8 @@ from worker.errors import StorageError
 PART_BYTES = 8 * 2**20  # With PARTS_IN_FLIGHT, this bounds the memory that one upload takes.
 PARTS_IN_FLIGHT = 2
 NAME_BYTES = 240  # File systems allow 255, and obstore adds a suffix while it writes.
-PATIENCE = timedelta(
-    seconds=10
-)  # For retries of one request. obstore's three minutes would outlast a client.
+# For retries of one request. obstore's three minutes would outlast a client.
+PATIENCE = timedelta(seconds=10)
 COPY_S = 600  # A local copy of an object is kept this long after its last use.
 
 log = logging.getLogger(__name__)
@@ -68,9 +67,12 @@ class Storage:
 
     def __init__(self, url: str, copies: Path) -> None:
         self._url, self._copies = url, copies
+        # Plain HTTP is used only where the operator's AWS_ENDPOINT begins with it.
         self._store: ObjectStore = (
             S3Store.from_url(
-                url, retry_config={"retry_timeout": PATIENCE}, client_options={"timeout": timedelta(hours=6)}
+                url,
+                retry_config={"retry_timeout": PATIENCE},
+                client_options={"timeout": timedelta(hours=6), "allow_http": True},
             )
             if url.startswith("s3://")
             else LocalStore.from_url(url, mkdir=True, automatic_cleanup=True)
