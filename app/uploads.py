@@ -21,6 +21,7 @@ from core.checksum import combined
 from core.errors import UnusableError
 from worker import strays
 from worker.errors import StorageError
+from worker.records import fingerprint
 from worker.service import Service
 from worker.storage import dataset_key, reaching, safe_name
 from worker.tables import Dataset, new_id
@@ -66,10 +67,9 @@ class FileField:
         strays.discard(self._service, dataset_key(self._id))
 
     def dataset(self, **columns: Any) -> Dataset:
-        checksum = combined(each.hexdigest() for each in self._hashes.values())
-        return Dataset(
-            id=self._id, owner=self._service.owner, files=list(self._hashes), checksum=checksum, **columns
-        )
+        digests = {name: each.hexdigest() for name, each in self._hashes.items()}
+        columns |= {"checksum": combined(digests.values()), "fingerprint": fingerprint(digests)}
+        return Dataset(id=self._id, owner=self._service.owner, files=list(digests), **columns)
 
     def _keep_from_sweep(self) -> None:
         if time.monotonic() > self._noted + self._service.settings.stray_s / 10:

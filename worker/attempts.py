@@ -14,6 +14,7 @@ from worker.children import Child, ChildDiedError, Children
 from worker.claims import Claim, claim_next
 from worker.errors import ForbiddenError, NotFoundError, StorageError
 from worker.heartbeat import Heartbeat
+from worker.imports import stamps
 from worker.records import find
 from worker.service import Service
 from worker.storage import result_key
@@ -65,11 +66,11 @@ def _run(held: Claim, child: Child, stopping: threading.Event, scratch: Path) ->
     out, key = scratch / "result", result_key(held.job.id, held.job.attempt)
     scratch.mkdir(parents=True)
     with Heartbeat(held, stopping, child) as heartbeat:
-        request = _request(held.service, held.job, scratch).model_dump(mode="json")
+        request = _request(held.service, held.job, scratch)
+        order = {"request": request.model_dump(mode="json"), "out": str(out)}
+        before = stamps(inputs := [*request.files, *request.masks])
         try:
-            error = child.order("analyse", scratch, heartbeat.note, request=request, out=str(out)).get(
-                "error"
-            )
+            error = child.order("analyse", scratch, heartbeat.note, **order).get("error")
         except ChildDiedError as death:
             if not (error := heartbeat.breach):
                 held.release() if stopping.is_set() else held.lose(str(death))
@@ -79,6 +80,8 @@ def _run(held: Claim, child: Child, stopping: threading.Event, scratch: Path) ->
         if error:
             held.fail(**error)
             return f"failed: {error['detail']}"
+        if stamps(inputs) != before:
+            raise UnusableError("The input changed while it was analysed. Submit it again once it is whole.")
         strays.expect(held.service, key)
         files = held.service.storage.put_folder(key, out)
     return "succeeded" if held.publish(files, heartbeat.progress) else "no longer held"

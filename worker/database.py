@@ -8,7 +8,7 @@ from alembic import command
 from alembic.config import Config
 from sqlalchemy import Connection, Engine, create_engine, event
 
-MIGRATION_LOCK = 0x76657369  # Any number will do, if every process takes the same.
+LOCK = 0x76657369  # Any number will do, if every process takes the same.
 BUSY_TIMEOUT_MS = 30_000  # SQLite has one writer at a time; the others wait this long.
 
 
@@ -34,11 +34,14 @@ def migrate(engine: Engine, revision: str = "head") -> None:
 def alone(engine: Engine) -> Iterator[Connection]:
     """A transaction that no two starting processes are in at once."""
     with engine.begin() as connection:
-        sqlite = engine.dialect.name == "sqlite"  # sqlite3 would open no transaction for DDL.
-        connection.exec_driver_sql(
-            "BEGIN IMMEDIATE" if sqlite else f"SELECT pg_advisory_xact_lock({MIGRATION_LOCK})"
-        )
+        lock(connection)
         yield connection
+
+
+def lock(connection: Connection) -> None:
+    """As a transaction's first step. Until it ends, any other that does this waits."""
+    sqlite = connection.dialect.name == "sqlite"  # sqlite3 would open no transaction for DDL or SELECT.
+    connection.exec_driver_sql("BEGIN IMMEDIATE" if sqlite else f"SELECT pg_advisory_xact_lock({LOCK})")
 
 
 def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:

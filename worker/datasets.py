@@ -50,7 +50,7 @@ def _read(service: Service, dataset: Dataset, order: str, options: dict[str, Any
 
 def add(service: Service, dataset: Dataset) -> Dataset:
     """Record it, or return the one that an earlier request with its idempotency key made."""
-    dataset.fingerprint = fingerprint(identity(dataset), dataset.options)
+    dataset.fingerprint = fingerprint(dataset.source, dataset.fingerprint, dataset.options)
     if old := earlier(service, dataset):
         return old
     dataset.info = info(service, dataset, dataset.options).model_dump(mode="json")
@@ -68,10 +68,6 @@ def record(session: Session, dataset: Dataset) -> None:
     session.add(dataset)
     if not dataset.source:
         strays.adopt(session, dataset_key(dataset.id))
-
-
-def identity(dataset: Dataset | None) -> Any:
-    return dataset and (dataset.source, dataset.checksum, sorted(dataset.files))
 
 
 def remove(service: Service, dataset_id: str) -> None:

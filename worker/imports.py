@@ -64,3 +64,9 @@ def _from_bucket(roots: list[str], source: str, copies: Path) -> Path:
         if isinstance(error.__cause__, FileNotFoundError):
             raise UnusableError(f"There is no object or prefix {source!r}.") from None
         raise
+
+
+def stamps(paths: list[Path]) -> dict[Path, tuple[int, int]]:
+    """Each file's size and time. They tell if a microscope, say, was still writing it."""
+    files = (each for path in paths for each in (path, *path.rglob("*")) if each.is_file())
+    return {file: (status.st_size, status.st_mtime_ns) for file in files for status in [file.stat()]}

@@ -13,27 +13,33 @@ from core.analyses import analysis_named
 from core.images.info import ReadOptions
 from core.run import check
 from worker import datasets, strays, webhooks
+from worker.database import lock
 from worker.errors import ConflictError, NotFoundError
 from worker.records import earlier, find, fingerprint
 from worker.service import Service
 from worker.storage import job_key, result_key
 from worker.tables import UNFINISHED, Dataset, Job, Label, State
-from worker.turns import next_turn
+from worker.turns import give_up_turn, next_turn
 
 log = logging.getLogger(__name__)
 
 
-def submit(service: Service, job: Job, dataset: Dataset, masks: Dataset | None = None) -> Job:
+def submit(service: Service, job: Job, dataset: Dataset | None = None, masks: Dataset | None = None) -> Job:
     """Queue `job`, or return the one that an earlier request with its idempotency key made.
 
-    What headers or parameters rule out is refused. New datasets are recorded along with the job.
+    The job names its datasets, or new ones come with it and are recorded along with it.
+    What headers or parameters rule out is refused.
     """
+    asked = (job.analysis, job.parameters, job.labels, job.report, job.webhook)
+    uploaded = [each and each.fingerprint for each in (dataset, masks)]
+    job.fingerprint = fingerprint(*asked, job.dataset_id, job.masks_dataset_id, uploaded)
+    if old := earlier(service, job):  # First, since its datasets may have been deleted since.
+        return old
+    if dataset is None:
+        dataset = find(service, Dataset, job.dataset_id)
+        masks = None if job.masks_dataset_id is None else find(service, Dataset, job.masks_dataset_id)
     job.dataset_id, job.masks_dataset_id = dataset.id, masks.id if masks else None
     job.parameters, job.webhook_due = dataset.options | job.parameters, 0 if job.webhook else None
-    asked = (job.analysis, job.parameters, job.labels, job.report, job.webhook)
-    job.fingerprint = fingerprint(*asked, datasets.identity(dataset), datasets.identity(masks))
-    if old := earlier(service, job):
-        return old
     _check(service, job, dataset, masks)
     try:
         _record(service, job, [each for each in (dataset, masks) if each])
@@ -61,6 +67,7 @@ def _check(service: Service, job: Job, dataset: Dataset, masks: Dataset | None) 
 
 def _record(service: Service, job: Job, inputs: list[Dataset]) -> None:
     with service.sessions.begin() as session:
+        lock(session.connection())  # Or parallel submissions would all find room in the queue.
         job.turn = next_turn(service, session)
         session.add(job)
         session.flush()
@@ -98,6 +105,7 @@ def cancel(service: Service, job_id: str) -> Job:
     find(service, Job, job_id)
     unfinished = update(Job).where(Job.id == job_id, Job.state.in_(UNFINISHED))
     with service.sessions.begin() as session:
+        give_up_turn(session, job_id)
         session.execute(unfinished.values(state=State.CANCELLED, finished_at=time.time()))
     job = find(service, Job, job_id)
     if job.state != State.CANCELLED:
@@ -109,6 +117,7 @@ def remove(service: Service, job_id: str) -> None:
     """Delete a job with its result and the files that came with it. If it is running, it stops."""
     job = find(service, Job, job_id)
     with service.sessions.begin() as session:
+        give_up_turn(session, job_id)
         session.execute(delete(Job).where(Job.id == job_id))
         strays.disown(session, job_key(job_id))
     strays.discard(service, job_key(job_id))

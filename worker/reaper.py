@@ -62,7 +62,7 @@ def expire(service: Service) -> None:
     )
     with service.sessions() as session:
         old_jobs = session.scalars(
-            select(Job.id).where(Job.finished_at < before).limit(EXPIRED_AT_ONCE)
+            select(Job.id).where(Job.finished_at < before, Job.webhook_due.is_(None)).limit(EXPIRED_AT_ONCE)
         ).all()
         old = session.scalars(
             select(Dataset.id).where(Dataset.created_at < before, unused).limit(EXPIRED_AT_ONCE)

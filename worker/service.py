@@ -15,6 +15,7 @@ from worker.database import alone, connect, migrate
 from worker.readers import Readers
 from worker.settings import Settings
 from worker.storage import Storage
+from worker.tables import Dataset, Job
 
 
 @dataclass(frozen=True)
@@ -51,11 +52,17 @@ def open_service(settings: Settings) -> Iterator[Service]:
             with _reached("broker"):
                 _first_ping(broker, engine)
             sessions = sessionmaker(engine, expire_on_commit=False)
-            yield Service(
-                settings, sessions, Storage(settings.storage, settings.data / "copies"), broker, readers
-            )
+            yield Service(settings, sessions, _open_storage(settings, sessions), broker, readers)
     finally:
         engine.dispose()
+
+
+def _open_storage(settings: Settings, sessions: sessionmaker[Session]) -> Storage:
+    storage = Storage(settings.storage, settings.data / "copies")
+    with sessions() as session:
+        used = any(session.scalar(select(table.id).limit(1)) for table in (Dataset, Job))
+    storage.prepare(may_be_empty=not used)
+    return storage
 
 
 def _first_ping(broker: Broker, engine: Engine) -> None:

@@ -24,6 +24,7 @@ PARTS_IN_FLIGHT = 2
 NAME_BYTES = 240  # File systems allow 255, and obstore adds a suffix while it writes.
 # For retries of one request. obstore's three minutes would outlast a client.
 PATIENCE = timedelta(seconds=10)
+MARK = "datasets"
 COPY_S = 600  # A local copy of an object is kept this long after its last use.
 
 log = logging.getLogger(__name__)
@@ -79,13 +80,24 @@ class Storage:
         )
         self._folder = Path(str(self._store.prefix)) if isinstance(self._store, LocalStore) else None
 
+    def prepare(self, may_be_empty: bool) -> None:
+        """Mark a folder as ours, so that a share which is not mounted is never taken for it."""
+        if self._folder and (may_be_empty or any(self._folder.iterdir())):
+            (self._folder / MARK).mkdir(exist_ok=True)
+
+    def _check_mounted(self) -> None:
+        if self._folder:
+            (self._folder / MARK).stat()
+
     def writer(self, key: str) -> "obstore.WritableFile":
         """A file that appears under `key` when it is closed."""
+        self._check_mounted()
         return obstore.open_writer(self._store, key, buffer_size=PART_BYTES, max_concurrency=PARTS_IN_FLIGHT)
 
     @reaching()
     def put_folder(self, prefix: str, folder: Path) -> list[str]:
         """Store the files of `folder` and return their names."""
+        self._check_mounted()
         names = sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
         for name in names:
             self._store.put(f"{prefix}/{name}", folder / name, max_concurrency=PARTS_IN_FLIGHT)
@@ -99,7 +111,8 @@ class Storage:
     def local(self, prefix: str, names: list[str], into: Path | None = None) -> Path:
         """A folder that holds these files. Copies go `into` a given folder, or else among those kept a while."""
         if self._folder:
-            self._folder.stat()
+            for name in names:
+                (self._folder / prefix / name).stat()
             return self._folder / prefix
         folder = into or self._kept_copy(prefix)
         for name in names:
@@ -136,16 +149,14 @@ class Storage:
             for copy in self._copies.glob(f"{self._copy_of(prefix).name}*"):
                 shutil.rmtree(copy, ignore_errors=True)
             return
-        self._folder.stat()
-        with suppress(
-            FileNotFoundError
-        ):  # Not through obstore, which does not list the files that it left unfinished.
+        self._check_mounted()
+        # Not through obstore, which does not list the files that it left unfinished.
+        with suppress(FileNotFoundError):
             shutil.rmtree(self._folder / prefix)
         if prefix.count("/") > 1:  # An attempt's, whose job's folder may now be empty.
             with suppress(OSError):
                 (self._folder / prefix).parent.rmdir()
 
     def ping(self) -> None:
-        if self._folder:
-            self._folder.stat()
+        self._check_mounted()
         self._store.list_with_delimiter()

@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from sqlalchemy import Select, func, select, tuple_
+from sqlalchemy import Select, func, select, tuple_, update
 from sqlalchemy.orm import Session
 
+from worker.database import lock
 from worker.errors import QueueFullError
 from worker.service import Service
 from worker.tables import UNFINISHED, Job, State
@@ -26,6 +27,15 @@ def next_turn(service: Service, session: Session) -> int:
         )
     now = session.scalar(select(func.min(Job.turn)).where(Job.state.in_(UNFINISHED))) or 0
     return max(now, last + 1 if count else 0)
+
+
+def give_up_turn(session: Session, job_id: str) -> None:
+    """As a queued job is withdrawn, its owner's later jobs move up."""
+    lock(session.connection())
+    queued = Job.state == State.QUEUED
+    if job := session.scalar(select(Job).where(Job.id == job_id, queued)):
+        later = update(Job).where(Job.owner == job.owner, queued, Job.turn > job.turn)
+        session.execute(later.values(turn=Job.turn - 1))
 
 
 def check_room(service: Service) -> None:

@@ -17,7 +17,6 @@ from app.schemas import Job, JobQuery, NewJob, Page
 from worker import jobs, tables
 from worker.errors import NotFoundError
 from worker.records import find, page
-from worker.service import Service
 
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"], route_class=SmallBodyRoute)
 
@@ -32,13 +31,8 @@ async def create_job(
 ) -> Response:
     """Queue an analysis of a dataset. What its headers or the parameters rule out is refused now."""
     row = tables.Job(owner=service.owner, idempotency_key=idempotency_key, **dict(new))
-    row = await run_in_threadpool(_submit, service, row)
+    row = await run_in_threadpool(jobs.submit, service, row)
     return await polling.answer(service, row.id, wait, 202)
-
-
-def _submit(service: Service, job: tables.Job) -> tables.Job:
-    masks = None if job.masks_dataset_id is None else find(service, tables.Dataset, job.masks_dataset_id)
-    return jobs.submit(service, job, find(service, tables.Dataset, job.dataset_id), masks)
 
 
 @router.get("")

@@ -148,3 +148,14 @@ def test_a_job_outlasts_an_unreachable_bucket(facility, serve, clean):
         finally:
             facility.s3.start()
         assert statistics(served, job_id) == clean
+
+
+def test_a_share_that_is_not_mounted_is_an_outage_and_takes_no_upload(serve):
+    with serve(storage_url=None) as served:
+        job_id, files = served.ended(served.submit())["id"], served.data / "files"
+        mounted = files.rename(served.data / "elsewhere")
+        files.mkdir()
+        answers = (served.http.get("/readyz"), served.http.get(f"/v1/jobs/{job_id}/result"), served.post())
+        assert [answer.status_code for answer in answers] == [503] * 3
+        mounted.replace(files)
+        assert statistics(served, served.submit()) == statistics(served, job_id)

@@ -3,10 +3,11 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
+import numpy as np
 import pytest
 from standardwebhooks import Webhook
 
-from tests.served import movie
+from tests.served import movie, tiff
 from tests.waiting import until
 
 WAIT = {"Prefer": "wait=60"}
@@ -142,3 +143,35 @@ def test_a_dataset_is_named_in_a_bucket(facility, serve, tmp_path):
                 served.http.post("/v1/datasets", json={"source": f"s3://vesigram/imports/{key}"}).status_code
                 == status
             )
+
+
+def test_a_source_that_is_written_to_during_its_job_fails_by_name(serve, tmp_path):
+    (source := tmp_path / "a.tif").write_bytes(movie())
+    with serve(import_roots=[str(tmp_path)]) as served:
+        dataset = served.http.post("/v1/datasets", json={"source": str(source)}).json()
+        job = served.http.post("/v1/jobs", json={"analysis": "vesicles", "dataset_id": dataset["id"]}).json()
+        until(lambda: source.touch() or served.job(job["id"])["finished_at"])
+        assert "changed while it was analysed" in served.job(job["id"])["error"]["detail"]
+
+
+def test_a_key_tells_frames_in_another_order_from_a_retry_and_outlives_the_dataset(served, http):
+    def upload(*levels):
+        frames = [tiff(np.full((8, 8), level, np.uint8), "YX") for level in levels]
+        files = [("file", (f"t{t}.tif", frame)) for t, frame in enumerate(frames)]
+        return http.post("/v1/datasets", files=files, headers={"Idempotency-Key": "frames"})
+
+    assert [upload(*levels).status_code for levels in ((1, 2), (1, 2), (2, 1))] == [201, 201, 409]
+    dataset = http.post("/v1/datasets", files={"file": ("a.tif", movie())}).json()
+    new = {"analysis": "vesicles", "dataset_id": dataset["id"], "report": False}
+    first = http.post("/v1/jobs", json=new, headers={"Idempotency-Key": "job"}).json()
+    served.ended(first["id"])
+    http.delete(dataset["links"]["self"]).raise_for_status()
+    assert http.post("/v1/jobs", json=new, headers={"Idempotency-Key": "job"}).json()["id"] == first["id"]
+
+
+def test_the_cap_on_a_queue_holds_for_parallel_submissions(serve):
+    with serve("--no-worker", max_queued=4) as served, ThreadPoolExecutor(16) as pool:
+        dataset = served.http.post("/v1/datasets", files={"file": ("a.tif", movie())}).json()
+        new = {"analysis": "vesicles", "dataset_id": dataset["id"]}
+        statuses = pool.map(lambda _: served.http.post("/v1/jobs", json=new).status_code, range(16))
+        assert sorted(statuses) == [202] * 4 + [429] * 12

@@ -157,6 +157,10 @@ def test_one_owners_500_jobs_do_not_starve_anothers_one(service):
         publish(claim_next(service), [])
     assert turns.place(service, queue("modest")) == 2
     assert [claim_next(service).job.owner for _ in range(3)] == ["busy", "modest", "busy"]
+    *withdrawn, last = (queue("modest") for _ in range(8))
+    for job in withdrawn:
+        jobs.cancel(service, job.id)
+    assert turns.place(service, find(service, Job, last.id)) == 1  # The busy owner has had one turn more.
 
 
 @pytest.mark.parametrize(("days", "kept"), [(None, True), (40, True), (20, False)])
