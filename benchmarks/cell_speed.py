@@ -53,7 +53,7 @@ def main():
         for side, count in ((1024, 250), (2048, 1000)):
             row(f"{side}×{side}, {count} cells", path, lifelike.field(side, count, rng, 22).pixels, 1)
             row(
-                f"{side}×{side}, one sheet",
+                f"{side}×{side}, one sheet of {2 * count} cells",
                 path,
                 lifelike.field(side, 2 * count, rng, 32, touching=True).pixels,
                 1,

@@ -1,6 +1,7 @@
 """The embedded service beside a bare FastAPI and Celery pair: latency, polling, uploads and scaling."""
 
 import asyncio
+import multiprocessing
 import os
 import statistics
 import subprocess
@@ -9,6 +10,7 @@ import tempfile
 import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from unittest import mock
 
 import httpx
 import numpy as np
@@ -23,6 +25,7 @@ from tests.waiting import until
 from worker.database import connect
 from worker.tables import Job
 
+BATCH = 16
 WAIT, USUAL = {"Prefer": "wait=60"}, {"reap_s": 2, "lease_s": 20, "ring_again_s": 10, "log_level": "WARNING"}
 
 
@@ -138,21 +141,46 @@ def large_upload(served):
     print(f"| A 5 GB upload | +{(most[0] - memory) / 2**20:.0f} MB, written {copies:.2f} times | |")
 
 
-def batch_seconds(folder, content, workers, jobs=12):
+def batch_seconds(folder, content, workers):
     with Served(folder, "--no-worker", threads=1, **USUAL) as served:
         for _ in range(workers):
             served.add_worker()
         dataset = served.http.post("/v1/datasets", files={"file": ("a.tif", content)}).json()["id"]
-        for count in (4, jobs):  # The first warms every worker.
+        for count in (4, BATCH):  # The first warms every worker.
             start = time.perf_counter()
             for job_id in [submit(served, dataset) for _ in range(count)]:
                 assert served.http.get(f"/v1/jobs/{job_id}", headers=WAIT).json()["state"] == "succeeded"
         return time.perf_counter() - start
 
 
+def analyse(path):
+    with tempfile.TemporaryDirectory() as out:
+        run(Request(analysis="vesicles", files=[path], report=False), Path(out) / "result")
+
+
+def pool_seconds(path, workers):
+    """The same batch with no service at all, which shows what the machine's cores allow."""
+    with (
+        mock.patch.dict(os.environ, NUMBA_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1"),
+        multiprocessing.get_context("spawn").Pool(workers) as pool,
+    ):
+        for count in (4, BATCH):
+            start = time.perf_counter()
+            pool.map(analyse, [path] * count, chunksize=1)
+        return time.perf_counter() - start
+
+
+def scaling(folder, content):
+    (folder / "a.tif").write_bytes(content)
+    ours = [batch_seconds(folder / f"batch{workers}", content, workers) for workers in (1, 2)]
+    bare = [pool_seconds(folder / "a.tif", workers) for workers in (1, 2)]
+    ratios = (f"{one / two:.2f}× ({one:.1f} s, {two:.1f} s)" for one, two in (ours, bare))
+    print("| Two workers of one thread against one | {} | {} |".format(*ratios))
+
+
 def main():
     content = tiff(simulate(Scene(frames=120, volume=(9, 160, 160), vesicles=60, snr=2))[0], "TZYX")
-    print("| | vesigram | Bare pair |\n| --- | --- | --- |")
+    print("| | vesigram | Bare |\n| --- | --- | --- |")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         with Served(folder / "one", **USUAL) as served, bare_pair(served) as bare:
@@ -163,8 +191,7 @@ def main():
                 served.http.post("/v1/datasets", files={"file": ("a.tif", content)}).json()["id"],
             )
             large_upload(served)
-        one, two = (batch_seconds(folder / f"batch{workers}", content, workers) for workers in (1, 2))
-        print(f"| Two workers of one thread against one | {one / two:.2f}× | |")
+        scaling(folder, content)
 
 
 if __name__ == "__main__":
