@@ -10,7 +10,7 @@ import psutil
 
 from tests.served import Served, gone
 
-JOBS, MEAN_PAUSE_S = 200, 2.5
+JOBS, MEAN_PAUSE_S = 200, 1
 
 
 def kill_one(served, workers, seen, rng):
