@@ -3,7 +3,15 @@
 import cv2
 import numpy as np
 
-from core.cells.detection.planes import above_background, blurred, disk, enlarged, noise_of, shrunk
+from core.cells.detection.planes import (
+    BACKGROUND_SPAN,
+    above_background,
+    blurred,
+    disk,
+    enlarged,
+    noise_of,
+    shrunk,
+)
 
 SMOOTHING, OPENING = 0.08, 0.2  # nucleus radii. The opening takes off filopodia.
 NEIGHBOURHOOD = 5  # nucleus radii: the σ over which cells are taken to be lit alike.
@@ -13,7 +21,8 @@ SHARES, CONTRASTS = (0.33, 0.24), (60, 170)
 GLOW = 0.12  # Next to something bright, less than this share of it is its blur.
 LEAST_SIGMAS = 2
 SMALLEST_GAP, LARGEST_HOLE = 1, 6  # nucleus areas. Between them, a hole is part of the cell if it is lit.
-SHEET_NUCLEI, SHEET_CYTOPLASM = 0.05, 0.5  # See _is_sheet.
+SHEET_GAP, SHEET_RIM = 3.5, 1.5  # nucleus radii: the farthest from a nucleus within a sheet, and at its edge.
+SHEET_SIGMAS = 6  # With more light than this left around its nuclei, a crowd has glass in it.
 
 
 def cell_plane(plane: np.ndarray, radius: float) -> np.ndarray:
@@ -31,8 +40,7 @@ def find_bodies(light: np.ndarray, nuclei: np.ndarray, radius: float) -> np.ndar
         return nuclei
     threshold = enlarged(_threshold(light, nuclei, radius), light.shape)
     mask = ((light > threshold) | nuclei).view(np.uint8)
-    if _is_sheet(light, nuclei, radius):
-        return np.ones_like(nuclei)
+    mask |= _sheets(light, nuclei, radius)
     _fill_holes(mask, light > threshold / 3, np.pi * radius**2)
     return cv2.morphologyEx(mask, cv2.MORPH_OPEN, disk(OPENING * radius)).view(bool) | nuclei
 
@@ -60,23 +68,17 @@ def _grain(light: np.ndarray, floor: float) -> float:
     return 1.05 * float(np.median(steps)) + 1e-30 if len(steps) else floor  # 1.05 is MAD to σ, over √2.
 
 
-def _is_sheet(light: np.ndarray, nuclei: np.ndarray, radius: float) -> bool:
-    """Whether nuclei are dense and leave no glass: most of the field is then no darker than their surroundings."""
-    if nuclei.mean() < SHEET_NUCLEI:
-        return False
-    small = shrunk(light, radius / 2)
-    away = (
-        cv2.distanceTransform(
-            (shrunk(nuclei.astype(np.float32), radius / 2) < 0.5).view(np.uint8), cv2.DIST_L2, 3
-        )
-        / 2
-    )
-    around = small[(away > 0.4) & (away < 1)]
-    return bool(
-        len(around)
-        and np.percentile(away, 99) < 3
-        and np.median(around) * SHEET_CYTOPLASM < 3 * noise_of(light)
-    )
+def _sheets(light: np.ndarray, nuclei: np.ndarray, radius: float) -> np.ndarray:
+    """Where dense nuclei leave no glass over so wide an area that their cytoplasm was taken for background."""
+    apart = shrunk(nuclei.astype(np.float32), radius / 2) < 0.5
+    away = cv2.distanceTransform(apart.view(np.uint8), cv2.DIST_L2, 3) / 2  # nucleus radii
+    wide = np.ones((2 * BACKGROUND_SPAN + 1,) * 2, np.uint8)
+    dense = cv2.morphologyEx((away < SHEET_GAP).view(np.uint8), cv2.MORPH_OPEN, wide)
+    inner = cv2.erode(dense, disk(2 * (SHEET_GAP - SHEET_RIM))).view(bool)
+    around = shrunk(light, radius / 2)[inner & (away > 0.4) & (away < 1)]
+    if not len(around) or np.median(around) > SHEET_SIGMAS * noise_of(light):
+        return np.zeros_like(nuclei)
+    return enlarged(inner.astype(np.float32), light.shape) > 0.5
 
 
 def _fill_holes(mask: np.ndarray, lit: np.ndarray, nucleus_area: float) -> None:

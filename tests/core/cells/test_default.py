@@ -118,6 +118,11 @@ def test_a_sheet_with_no_glass_is_divided_among_its_nuclei(rng):
     assert np.mean(cell_jaccards(found, movie.cells[0])) > 0.7
 
 
+def test_a_sheet_beside_a_strip_of_glass_keeps_its_cytoplasm():
+    movie = lifelike.field(720, 240, np.random.default_rng(1), 32, touching=True)  # Its last row is empty.
+    assert np.mean(cell_jaccards(segmented(movie.tzcyx)[0], movie.cells[0])) > 0.65
+
+
 @pytest.mark.parametrize(
     ("order", "channels"), [([0, 1, 2], (0, 1)), ([2, 1, 0], (2, 1)), ([1, 0], (1, 0)), ([0, 1, 0], (0, 1))]
 )
