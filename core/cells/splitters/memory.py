@@ -33,12 +33,10 @@ def remembered(
     memories: Sequence[Memory], clump: np.ndarray, exposed: np.ndarray, nucleus: np.ndarray, radius: float
 ) -> np.ndarray | float:
     """The log odds that each pixel of a crop is the cell's. `exposed` are those that are its alone."""
-    rim = clump & ~cv2.erode(clump.astype(np.uint8), cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))).view(
-        bool
-    )
-    points = np.argwhere(
-        rim & exposed if (rim & exposed).sum() > 6 * radius else rim
-    )  # The fit ignores far ones.
+    cross = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
+    rim = clump & ~cv2.erode(clump.astype(np.uint8), cross).view(bool)
+    # A cell with next to no outline of its own is fitted to the clump's, whose far points the fit ignores.
+    points = np.argwhere(rim & exposed if (rim & exposed).sum() >= radius else rim)
     if not memories or len(points) < radius:
         return 0.0
     points = points[:: -(-len(points) // POINTS)] - nucleus

@@ -227,5 +227,5 @@ def test_speed_leaves_out_frames_in_which_the_edge_cuts_the_cell(rng, tmp_path):
 def test_cells_whose_nuclei_pass_over_each_other_stay_whole(rng):
     movie = filmed(rng, [(97, 84 + 8 * t) for t in range(25)], [(103, 276 - 8 * t) for t in range(25)])
     assert (
-        min(min(cell_jaccards(*pair)) for pair in zip(segmented(movie.tzcyx), movie.cells, strict=True)) > 0.6
+        min(min(cell_jaccards(*pair)) for pair in zip(segmented(movie.tzcyx), movie.cells, strict=True)) > 0.7
     )
