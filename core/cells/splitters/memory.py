@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from scipy import ndimage
+from numba import njit
 
 from core.cells.patch import Patch
 
 TURNS = np.radians(np.arange(-75, 76, 15))
+ROTATIONS = np.array([[[np.cos(a), -np.sin(a), 0], [np.sin(a), np.cos(a), 0]] for a in TURNS])
 STIFFNESS = 0.2  # How far an entry of the affine map may stray from a turn, as a σ.
 OUTLIER = 0.25  # nucleus radii by which a point may miss and still count
 SHARPEST = (
@@ -66,28 +67,55 @@ def _fitted(
 
 def _warp(depth: np.ndarray, points: np.ndarray, then: np.ndarray, radius: float) -> tuple[np.ndarray, float]:
     """The 2×3 map that lays the rows (y, x, 1) of `points` on the old outline, and their mean misfit."""
-
-    def misses(places: np.ndarray) -> np.ndarray:  # An outline's own pixels lie half a step inside it.
-        return ndimage.map_coordinates(depth, places, order=1, mode="nearest") - 0.5
-
-    turns = np.array([[[np.cos(a), -np.sin(a), then[0]], [np.sin(a), np.cos(a), then[1]]] for a in TURNS])
-    losses = np.log1p((misses(np.moveaxis(turns @ points.T, 1, 0)) / (OUTLIER * radius)) ** 2).mean(axis=1)
+    turns, outlier = ROTATIONS.copy(), OUTLIER * radius
+    turns[:, :, 2] = then
+    losses = np.log1p((_misses(depth, points, turns) / outlier) ** 2).mean(axis=1)
     start = warp = turns[np.argmin(losses + 0.1 * TURNS**2)]
     # Neighbouring points err together, so all of them weigh as a dozen would.
-    pull = (
-        np.diag(np.tile([STIFFNESS**-2, STIFFNESS**-2, (0.4 * radius) ** -2], 2))
-        * len(points)
-        / 12
-        * (0.15 * radius) ** 2
-    )
+    pull = np.diag([STIFFNESS**-2, STIFFNESS**-2, (0.4 * radius) ** -2] * 2)
+    pull *= len(points) / 12 * (0.15 * radius) ** 2
     for _ in range(5):
-        places = warp @ points.T
-        miss, down, right = misses(
-            np.stack([places, places + np.c_[[0.5, 0]], places + np.c_[[0, 0.5]]], axis=1)
+        curvature, gradient = _normal_equations(depth, points, warp, outlier)
+        warp = warp - np.linalg.solve(curvature + pull, gradient + pull @ (warp - start).ravel()).reshape(
+            2, 3
         )
-        slopes = 2 * np.hstack([(down - miss)[:, None] * points, (right - miss)[:, None] * points])
-        weighted = slopes.T / (1 + (miss / (OUTLIER * radius)) ** 2)
-        warp = warp - np.linalg.solve(
-            weighted @ slopes + pull, weighted @ miss + pull @ (warp - start).ravel()
-        ).reshape(2, 3)
-    return warp, float(np.abs(misses(warp @ points.T)).mean())
+    return warp, float(np.abs(_misses(depth, points, warp[None])).mean())
+
+
+@njit(cache=True, nogil=True)
+def _normal_equations(
+    depth: np.ndarray, points: np.ndarray, warp: np.ndarray, outlier: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Of one Gauss–Newton step for the six entries of `warp`, under Cauchy's loss."""
+    curvature, gradient, slopes = np.zeros((6, 6)), np.zeros(6), np.empty(6)
+    for point in points:
+        miss = _miss(depth, point, warp, 0.0, 0.0)
+        down, right = _miss(depth, point, warp, 0.5, 0.0) - miss, _miss(depth, point, warp, 0.0, 0.5) - miss
+        for i in range(6):
+            slopes[i] = 2 * (down if i < 3 else right) * point[i % 3]
+        weight = 1 / (1 + (miss / outlier) ** 2)
+        for i in range(6):
+            gradient[i] += weight * slopes[i] * miss
+            for j in range(6):
+                curvature[i, j] += weight * slopes[i] * slopes[j]
+    return curvature, gradient
+
+
+@njit(cache=True, nogil=True)
+def _misses(depth: np.ndarray, points: np.ndarray, warps: np.ndarray) -> np.ndarray:
+    misses = np.empty((len(warps), len(points)))
+    for i, j in np.ndindex(misses.shape):
+        misses[i, j] = _miss(depth, points[j], warps[i], 0.0, 0.0)
+    return misses
+
+
+@njit(cache=True, nogil=True)
+def _miss(depth: np.ndarray, point: np.ndarray, warp: np.ndarray, down: float, right: float) -> float:
+    """By bilinear interpolation. An outline's own pixels lie half a step inside it."""
+    height, width = depth.shape
+    y = min(max(warp[0, 0] * point[0] + warp[0, 1] * point[1] + warp[0, 2] + down, 0.0), height - 1.0)
+    x = min(max(warp[1, 0] * point[0] + warp[1, 1] * point[1] + warp[1, 2] + right, 0.0), width - 1.0)
+    j, i = min(int(y), height - 2), min(int(x), width - 2)
+    upper = depth[j, i] + (x - i) * (depth[j, i + 1] - depth[j, i])
+    lower = depth[j + 1, i] + (x - i) * (depth[j + 1, i + 1] - depth[j + 1, i])
+    return upper + (y - j) * (lower - upper) - 0.5
