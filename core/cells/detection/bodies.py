@@ -38,17 +38,21 @@ def find_bodies(light: np.ndarray, nuclei: np.ndarray, radius: float) -> np.ndar
     """A boolean mask, which holds the boolean `nuclei`."""
     if not nuclei.any():
         return nuclei
-    threshold = enlarged(_threshold(light, nuclei, radius), light.shape)
+    small, inside = shrunk(light, radius / 2), shrunk(nuclei.astype(np.float32), radius / 2)
+    noise = noise_of(light)
+    threshold = enlarged(_threshold(light, small, inside, noise, radius), light.shape)
     mask = ((light > threshold) | nuclei).view(np.uint8)
-    mask |= _sheets(light, nuclei, radius)
+    if (sheets := _sheets(small, inside, noise)).any():
+        mask |= enlarged(sheets.astype(np.float32), light.shape) > 0.5
     _fill_holes(mask, light > threshold / 3, np.pi * radius**2)
     return cv2.morphologyEx(mask, cv2.MORPH_OPEN, disk(OPENING * radius)).view(bool) | nuclei
 
 
-def _threshold(light: np.ndarray, nuclei: np.ndarray, radius: float) -> np.ndarray:
-    """On a coarse grid. It starts from the light around the nuclei, and settles on that of whole cells."""
-    small, inside = shrunk(light, radius / 2), shrunk(nuclei.astype(np.float32), radius / 2)
-    floor, radius = LEAST_SIGMAS * noise_of(light) + 1e-30, radius * small.shape[1] / light.shape[1]
+def _threshold(
+    light: np.ndarray, small: np.ndarray, inside: np.ndarray, noise: float, radius: float
+) -> np.ndarray:
+    """On the grid of `small`. It starts from the light around the nuclei, and settles on that of whole cells."""
+    floor, radius = LEAST_SIGMAS * noise + 1e-30, radius * small.shape[1] / light.shape[1]
     logs, inside = np.log(np.maximum(small, floor)), cv2.dilate(inside, disk(0.3 * radius))
     typical = np.sum(inside * logs) / inside.sum()
     share = np.interp(typical - np.log(_grain(light, floor)), np.log(CONTRASTS), SHARES)
@@ -68,17 +72,16 @@ def _grain(light: np.ndarray, floor: float) -> float:
     return 1.05 * float(np.median(steps)) + 1e-30 if len(steps) else floor  # 1.05 is MAD to σ, over √2.
 
 
-def _sheets(light: np.ndarray, nuclei: np.ndarray, radius: float) -> np.ndarray:
+def _sheets(small: np.ndarray, inside: np.ndarray, noise: float) -> np.ndarray:
     """Where dense nuclei leave no glass over so wide an area that their cytoplasm was taken for background."""
-    apart = shrunk(nuclei.astype(np.float32), radius / 2) < 0.5
-    away = cv2.distanceTransform(apart.view(np.uint8), cv2.DIST_L2, 3) / 2  # nucleus radii
+    away = cv2.distanceTransform((inside < 0.5).view(np.uint8), cv2.DIST_L2, 3) / 2  # nucleus radii
     wide = np.ones((2 * BACKGROUND_SPAN + 1,) * 2, np.uint8)
     dense = cv2.morphologyEx((away < SHEET_GAP).view(np.uint8), cv2.MORPH_OPEN, wide)
     inner = cv2.erode(dense, disk(2 * (SHEET_GAP - SHEET_RIM))).view(bool)
-    around = shrunk(light, radius / 2)[inner & (away > 0.4) & (away < 1)]
-    if not len(around) or np.median(around) > SHEET_SIGMAS * noise_of(light):
-        return np.zeros_like(nuclei)
-    return enlarged(inner.astype(np.float32), light.shape) > 0.5
+    around = small[inner & (away > 0.4) & (away < 1)]
+    if not len(around) or np.median(around) > SHEET_SIGMAS * noise:
+        return np.zeros_like(inner)
+    return inner
 
 
 def _fill_holes(mask: np.ndarray, lit: np.ndarray, nucleus_area: float) -> None:
