@@ -4,13 +4,13 @@ from importlib.metadata import version
 
 from fastapi import FastAPI
 from fastapi.middleware.cors import CORSMiddleware
-from fastapi.responses import RedirectResponse
 from prometheus_client import CollectorRegistry
 
 from app.metrics import JobCounts, Timed
 from app.openapi import PROBLEMS, complete_document
 from app.problems import answer_errors_with_problems
-from app.routes import analyses, datasets, health, jobs, webhooks
+from app.routes import analyses, datasets, follow_ups, health, jobs, results, webhooks
+from app.routes.page import add_page
 from worker.service import Service
 
 
@@ -25,9 +25,9 @@ def create_app(service: Service) -> FastAPI:
     )
     app.state.service, app.state.known_keys, app.state.metrics = service, {}, CollectorRegistry()
     app.state.metrics.register(JobCounts(service))
-    for routes in (jobs, analyses, datasets, webhooks, health):
+    for routes in (jobs, results, analyses, datasets, follow_ups, webhooks, health):
         app.include_router(routes.router)
-    app.get("/", include_in_schema=False)(lambda: RedirectResponse("/docs"))
+    add_page(app)
     app.add_middleware(Timed, registry=app.state.metrics)
     if origins := service.settings.cors_origins:
         everything = {"allow_methods": ["*"], "allow_headers": ["*"], "expose_headers": ["*"]}

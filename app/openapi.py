@@ -4,15 +4,14 @@ import operator
 from functools import reduce
 from typing import Any
 
-from fastapi import FastAPI
+from fastapi import FastAPI, Response
 from pydantic import BaseModel, create_model
 
 from app.problems import MEDIA_TYPE, Problem
 from app.schemas import NamedDataset
 from core.analyses import ANALYSES
-from core.analysis import Analysis
+from core.follow_ups.table import SUMMARIES
 from core.images.info import ReadOptions
-from core.results.summary import Summary
 
 BINARY = {"type": "string", "format": "binary"}
 
@@ -21,12 +20,15 @@ def reference(model: type[BaseModel]) -> dict[str, Any]:
     return {"$ref": f"#/components/schemas/{model.__name__}"}
 
 
-def _summary(analysis: Analysis) -> type[BaseModel]:
-    base = Summary[analysis.parameters, analysis.statistics]  # type: ignore[name-defined]
-    return create_model(f"{analysis.name.title()}Summary", __base__=base, __doc__=analysis.description)
+def binary(media_type: str) -> dict[str, Any]:
+    """The options of a route that answers with bytes."""
+    return {"response_class": Response, "responses": {200: {"content": {media_type: {"schema": BINARY}}}}}
 
 
-ANY_SUMMARY = reduce(operator.or_, map(_summary, ANALYSES.values()))
+ANY_SUMMARY = reduce(
+    operator.or_,
+    (create_model(f"{name.title()}Summary", __base__=model) for name, model in SUMMARIES.items()),
+)
 PROBLEMS: dict[int | str, dict[str, Any]] = {
     status: {"description": description, "content": {MEDIA_TYPE: {"schema": reference(Problem)}}}
     for status, description in (("4XX", "The request was refused."), ("5XX", "The service is in trouble."))

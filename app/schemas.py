@@ -6,6 +6,9 @@ from typing import Annotated, Any, Generic, Literal, Self, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
 from core.analyses import ANALYSES
+from core.follow_ups.compare.models import CompareParameters
+from core.follow_ups.export.models import ExportParameters
+from core.images.info import ImageInfo, ReadOptions
 from core.results.summary import Input
 from worker import tables
 from worker.tables import State
@@ -28,16 +31,23 @@ class DatasetOptions(Strict):
     parameters: dict[str, Any] = Field({}, examples=[{"pixel_um": 0.16}])
 
 
+class UploadOptions(DatasetOptions):
+    masks: bool = Field(False, description="Whether it holds masks or outlines, whose axes need no names.")
+
+
 class NamedDataset(DatasetOptions):
     """Files that the service can reach itself, under one of its import roots."""
 
     source: Text = Field(description="A file or folder, or an s3:// object or prefix.")
 
 
-class JobOptions(DatasetOptions):
+class FollowUpOptions(Strict):
     labels: Labels = {}
-    report: bool = Field(True, description="Whether to draw report.html.")
     webhook: Text | None = Field(None, description="A URL to tell when the job has ended.")
+
+
+class JobOptions(FollowUpOptions, DatasetOptions):
+    report: bool = Field(True, description="Whether to draw report.html.")
 
 
 class NewJob(JobOptions):
@@ -46,6 +56,19 @@ class NewJob(JobOptions):
     analysis: str = Field(json_schema_extra={"enum": [*ANALYSES]})
     dataset_id: Id
     masks_dataset_id: Id | None = None
+
+
+class NewComparison(FollowUpOptions):
+    job_ids: list[Id] = Field(min_length=2, max_length=10_000, description="Jobs that have succeeded.")
+    parameters: CompareParameters = CompareParameters()
+
+
+class NewScore(FollowUpOptions):
+    dataset_id: Id = Field(description="Your outlines: label images, layered or not, or an ImageJ ROI set.")
+
+
+class NewExport(FollowUpOptions, ExportParameters):
+    pass
 
 
 class PageQuery(Strict):
@@ -60,11 +83,17 @@ class JobQuery(PageQuery):
     )
 
 
-class PlaneQuery(Strict):
+class PlaneQuery(ReadOptions):
     t: int = Field(0, ge=0, description="Frame.")
     z: int = Field(0, ge=0, description="Slice.")
     c: int = Field(0, ge=0, description="Channel.")
-    series: str | None = Field(None, description="By index or name. Unset, the dataset's own.")
+
+
+class PlanesQuery(ReadOptions):
+    t: int = Field(0, ge=0, description="Frame.")
+    z: int | None = Field(None, ge=0, description="Slice. Unset, the greatest value of all slices.")
+    c: list[Annotated[int, Field(ge=0)]] = Field([0], max_length=4, description="Channel. Repeatable.")
+    step: int = Field(1, ge=1, le=1000, description="Take only every so-manyth row and column.")
 
 
 class Page(BaseModel, Generic[T]):
@@ -88,10 +117,12 @@ class Dataset(Input):
     links: dict[str, str]
 
     @classmethod
-    def of(cls, row: tables.Dataset) -> Self:
+    def of(cls, row: tables.Dataset, info: ImageInfo | None = None) -> Self:
         address = f"/v1/datasets/{row.id}"
         links = {"self": address, "plane": f"{address}/plane.png"}
-        return cls.model_validate(row.info | {"source": None} | vars(row) | {"links": links})
+        return cls.model_validate(
+            (dict(info) if info else row.info) | {"source": None} | vars(row) | {"links": links}
+        )
 
 
 class JobProgress(BaseModel):
@@ -115,14 +146,18 @@ class JobLinks(BaseModel):
 
 class Job(BaseModel):
     id: Id
-    analysis: str
+    analysis: str = Field(description="The name of an analysis, or `compare`, `score` or `export`.")
+    name: str = Field(description="For people: the first file of its input.")
     state: State
     place: int | None = Field(description="In the queue, from 1. Null once it has started, and in a list.")
     progress: JobProgress | None
     error: JobError | None
     attempt: int = Field(description="How many times a worker has started it.")
-    dataset_id: Id
+    dataset_id: Id | None = Field(
+        description="Null for a comparison or an export. For a score, the outlines."
+    )
     masks_dataset_id: Id | None
+    job_ids: list[Id] = Field(description="The jobs whose results a comparison, score or export starts from.")
     parameters: dict[str, Any] = Field(description="As they were given. The result has them all.")
     labels: Labels
     created_at: datetime

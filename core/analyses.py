@@ -1,11 +1,15 @@
 """The table of analyses. The command line, the routes and OpenAPI all come from it."""
 
 from core.analysis import Analysis
+from core.cells.comparable import comparable_cells
 from core.cells.parameters import CellParameters, check_cells
 from core.cells.statistics import CellStatistics
+from core.cells.views.models import CELL_VIEWS
 from core.errors import UnusableError
+from core.vesicles.comparable import comparable_vesicles
 from core.vesicles.parameters import VesicleParameters, check_vesicles
 from core.vesicles.statistics import VesicleStatistics
+from core.vesicles.views.models import VESICLE_VIEWS
 
 ANALYSES = {
     analysis.name: analysis
@@ -18,6 +22,8 @@ ANALYSES = {
             check=check_vesicles,
             function="core.vesicles.run:run",
             example="core.vesicles.demo:example",
+            comparable=comparable_vesicles,
+            views=VESICLE_VIEWS,
         ),
         Analysis(
             name="cells",
@@ -27,6 +33,8 @@ ANALYSES = {
             check=check_cells,
             function="core.cells.run:run",
             example="core.cells.demo:example",
+            comparable=comparable_cells,
+            views=CELL_VIEWS,
         ),
     )
 }
@@ -34,5 +42,9 @@ ANALYSES = {
 
 def analysis_named(name: str) -> Analysis:
     if name not in ANALYSES:
-        raise UnusableError(f"There is no analysis '{name}'. The analyses are: {', '.join(ANALYSES)}.")
+        raise UnusableError(no_such_analysis(name))
     return ANALYSES[name]
+
+
+def no_such_analysis(name: str) -> str:
+    return f"There is no analysis '{name}'. The analyses are: {', '.join(ANALYSES)}."

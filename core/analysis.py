@@ -1,20 +1,23 @@
 """What an analysis is given, what it returns, and how it is declared."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from core.comparable import Comparable
 from core.errors import UnusableError
 from core.images.image import Image
 from core.images.info import ImageInfo, ReadOptions
 from core.progress import Progress
 from core.results.report import Report
+from core.results.summary import Summary
 
 P = TypeVar("P", bound=ReadOptions)
 S = TypeVar("S", bound=BaseModel)
+M = TypeVar("M", bound=BaseModel)
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,19 @@ class Outcome(Generic[S]):
 
     statistics: S
     warnings: list[str]
-    report: Callable[[], Report]
+    report: Callable[[], Report] | None = None
+
+
+@dataclass(frozen=True)
+class View:
+    """A detail of a result that is worked out on request, for the viewer."""
+
+    name: str
+    query: type[BaseModel]
+    answer: type[BaseModel]
+    function: str
+    """`module:name` of a function of the stored result and the query, and then the image if it is needed."""
+    needs_image: bool = False
 
 
 @dataclass(frozen=True)
@@ -52,12 +67,19 @@ class Analysis:
     example: str
     """`module:name` of a function that simulates a TIFF at a path and returns its true statistics."""
 
+    comparable: Callable[[Summary], Comparable]
+    views: Sequence[View] = ()
+
+    @property
+    def summary(self) -> type[Summary]:
+        return Summary[self.parameters, self.statistics]  # type: ignore[name-defined]
+
     def parse(self, values: Mapping[str, Any]) -> ReadOptions:
         """The parameters that `values` set, from JSON or from the command line's strings."""
         return parse_options(self.parameters, values)
 
 
-def parse_options(model: type[P], values: Mapping[str, Any]) -> P:
+def parse_options(model: type[M], values: Mapping[str, Any]) -> M:
     """Validate `values`, turning pydantic's list of errors into one message for a user."""
     try:
         return model.model_validate(values)

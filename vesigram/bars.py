@@ -1,31 +1,26 @@
-"""Progress bars on stderr, one for each stage."""
+"""A progress bar on stderr."""
 
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+Listener = Callable[[str, int, int], None]
+
 
 @contextmanager
-def progress_bars() -> Iterator[Callable[[str, int, int], None]]:
-    """A listener for `(stage, done, total)`. Without a terminal it draws and imports nothing."""
-    if not sys.stderr.isatty():
+def progress_bars(wanted: bool = True) -> Iterator[Listener]:
+    """A listener for `(stage, done, total)`. Outside a terminal or a notebook it draws and imports nothing."""
+    if not wanted or not (sys.stderr.isatty() or "ipykernel" in sys.modules):
         yield lambda stage, done, total: None
         return
-
     from rich import console, progress
 
-    columns = (
-        "{task.description}",
-        progress.BarColumn(),
-        progress.MofNCompleteColumn(),
-        progress.TimeElapsedColumn(),
-    )
-    stages: dict[str, progress.TaskID] = {}
-    with progress.Progress(*columns, console=console.Console(stderr=True), transient=True) as bars:
-
-        def show(stage: str, done: int, total: int) -> None:
-            if stage not in stages:
-                stages[stage] = bars.add_task(stage)
-            bars.update(stages[stage], completed=done, total=total)
-
-        yield show
+    name = progress.TextColumn("{task.description}", markup=False)
+    columns = name, progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeElapsedColumn()
+    # A notebook shows a terminal's line that is drawn anew, and so needs no widgets. It can take back only one.
+    screen = console.Console(stderr=True, force_terminal=True, force_jupyter=False)
+    with progress.Progress(*columns, console=screen, transient=True) as bars:
+        bar = bars.add_task("", visible=False)
+        yield lambda stage, done, total: bars.update(
+            bar, description=stage, completed=done, total=total, visible=True
+        )

@@ -1,19 +1,31 @@
 """The command line. Each command imports what it needs, so that none waits for another's libraries."""
 
 import gc
-import json
 import signal
 import sys
 import threading
 import time
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from core.errors import UnusableError
+from vesigram import follow_ups
 from vesigram.keys import keys
-from vesigram.settings import Data, read_settings
+from vesigram.options import (
+    AnalysisName,
+    Assignments,
+    Data,
+    Files,
+    Labels,
+    Masks,
+    Out,
+    WithReport,
+    labels_of,
+    parameters_of,
+    read_settings,
+)
 
 cli = typer.Typer(
     help="Vesicle traffic and overlapping cells in live-cell fluorescence microscopy.",
@@ -22,15 +34,8 @@ cli = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
+cli.add_typer(follow_ups.commands)
 cli.add_typer(keys, name="keys")
-
-AnalysisName = Annotated[str, typer.Argument(metavar="ANALYSIS", help="One that `vesigram analyses` lists.")]
-Files = Annotated[
-    list[Path], typer.Argument(metavar="FILE...", help="An image, a folder, a zip, or a file for each frame.")
-]
-Assignments = Annotated[
-    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Set a parameter. Repeatable.")
-]
 
 
 @cli.command()
@@ -50,7 +55,7 @@ def serve(
     data: Data = None,
     worker: Annotated[bool, typer.Option(help="Run a worker too.")] = True,
 ) -> None:
-    """Run the API and a worker until Ctrl-C."""
+    """Run the web page, the API and a worker until Ctrl-C."""
     from app.server import serving
     from worker.logs import log_as_json
 
@@ -59,7 +64,7 @@ def serve(
     try:
         with serving(settings, host, port, worker) as url:
             print(
-                f"Serving on {url} with data in {settings.data}\nThe API is described at {url}/docs",
+                f"Open {url} in a browser.\nThe API is described at {url}/docs. Data are kept in {settings.data}",
                 flush=True,
             )
             while True:
@@ -80,13 +85,15 @@ def worker(data: Data = None) -> None:
 def run(
     analysis: AnalysisName,
     files: Files,
-    out: Annotated[Path, typer.Option(help="The result folder: new or empty.")],
+    out: Out,
     assignments: Assignments = None,
-    label: Annotated[
-        list[str] | None, typer.Option(metavar="KEY=VALUE", help="Label it. Repeatable.")
+    labels: Labels = None,
+    report: WithReport = True,
+    masks: Masks = None,
+    outlines: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="FILE", help="Cells that you outlined, to measure as they are."),
     ] = None,
-    report: Annotated[bool, typer.Option(help="Draw report.html.")] = True,
-    masks: Annotated[list[Path] | None, typer.Option(metavar="FILE", help="Your own masks.")] = None,
 ) -> None:
     """Run one analysis, with no server."""
     import core.run
@@ -94,17 +101,39 @@ def run(
     from vesigram.bars import progress_bars
     from vesigram.text import describe_result
 
+    if masks and outlines:
+        raise UnusableError("Give --masks or --outlines, not both.")
     request = core.run.Request(
         analysis=analysis,
         files=files,
-        masks=masks or [],
-        parameters=_parameters(assignments),
-        labels=_pairs("--label", label),
+        masks=masks or outlines or [],
+        parameters=parameters_of(assignments) | ({"outlines": True} if outlines else {}),
+        labels=labels_of(labels),
         report=report,
     )
     with progress_bars() as listener:
         summary = core.run.run(request, out, Progress(listener))
     print(describe_result(summary.model_dump(mode="json"), out))
+
+
+@cli.command()
+def submit(
+    analysis: AnalysisName,
+    files: Annotated[
+        list[Path], typer.Argument(metavar="FILE...", help="Each is a job: an image, a folder or a zip.")
+    ],
+    out: Annotated[Path, typer.Option(help="Each result gets a folder in it.")],
+    url: Annotated[str | None, typer.Option(help="[default: VESIGRAM_URL, or http://127.0.0.1:8000]")] = None,
+    assignments: Assignments = None,
+    labels: Labels = None,
+    report: WithReport = True,
+    masks: Masks = None,
+) -> None:
+    """Analyse many files on a service, with the key in VESIGRAM_KEY. Run again, it does what is left."""
+    from vesigram.batch import submit_files
+
+    options = {"masks": masks, "labels": labels_of(labels), "report": report}
+    submit_files(url, analysis, files, out, options, parameters_of(assignments))
 
 
 @cli.command()
@@ -119,7 +148,7 @@ def inspect(
     """Show what is read from a file, each assumption made, and in a terminal its first frame."""
     from vesigram.inspection import inspect_files
 
-    inspect_files(files, _parameters(assignments), as_json, preview)
+    inspect_files(files, parameters_of(assignments), as_json, preview)
 
 
 @cli.command()
@@ -129,28 +158,6 @@ def analyses() -> None:
     from vesigram.text import describe_analysis
 
     print("\n\n".join(describe_analysis(analysis) for analysis in ANALYSES.values()))
-
-
-def _pairs(option: str, given: list[str] | None) -> dict[str, str]:
-    pairs = {}
-    for text in given or []:
-        key, equals, value = text.partition("=")
-        if not key or not equals:
-            raise UnusableError(f"Cannot use {option} '{text}'. Write it as {option} key=value.")
-        pairs[key] = value
-    return pairs
-
-
-def _parameters(assignments: list[str] | None) -> dict[str, Any]:
-    return {key: _value(text) for key, text in _pairs("--set", assignments).items()}
-
-
-def _value(text: str) -> Any:
-    """Lists and null are written as JSON. All else stays text, which a parameter's own type converts."""
-    try:
-        return json.loads(text) if text == "null" or text.startswith("[") else text
-    except ValueError:
-        return text
 
 
 def main() -> None:

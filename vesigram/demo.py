@@ -1,23 +1,18 @@
 """`vesigram demo`: every analysis, on images whose truth is known, through the real service."""
 
 import itertools
-import json
 import pkgutil
 import tempfile
 from pathlib import Path
-
-import httpx
 
 from app.server import serving
 from core.analyses import ANALYSES
 from core.analysis import Analysis
 from core.errors import UnusableError
-from vesigram import client
-from vesigram.bars import progress_bars
+from vesigram.client import Client
 from vesigram.text import describe_against_truth
 from worker.settings import Settings
 
-TIMEOUT_S = 60
 QUIET: dict = {"require_keys": False, "log_level": "WARNING"}
 
 
@@ -30,21 +25,19 @@ def demonstrate(out: Path) -> None:
         serving(
             Settings(data=Path(data), database_url=None, broker_url=None, storage_url=None, **QUIET)
         ) as url,
-        httpx.Client(base_url=url, timeout=TIMEOUT_S, trust_env=False) as http,
+        Client(url, key="") as client,
     ):
         for analysis in ANALYSES.values():
-            _show(http, analysis, folder)
+            _show(client, analysis, folder)
 
 
-def _show(http: httpx.Client, analysis: Analysis, folder: Path) -> None:
+def _show(client: Client, analysis: Analysis, folder: Path) -> None:
     print(f"\n{analysis.name}: {analysis.description}", flush=True)
     image, result = folder / f"{analysis.name}.tif", folder / analysis.name
     truth = pkgutil.resolve_name(analysis.example)(image)
-    with progress_bars() as listener:
-        job = client.wait(http, client.submit(http, analysis.name, image), listener)
-    client.download(http, job, result)
-    summary = json.loads((result / "summary.json").read_bytes())
-    print(describe_against_truth(summary["statistics"], truth))
+    found = client.run(analysis.name, image)
+    found.save(result)
+    print(describe_against_truth(found.statistics, truth))
     print(f"  Image:  {image}\n  Report: {result / 'report.html'}", flush=True)
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from vesigram.settings import Data, read_settings
+from vesigram.options import Data, read_settings
 
 keys = typer.Typer(help="Make, list and revoke API keys.", no_args_is_help=True, rich_markup_mode=None)
 

@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from core.analysis import Analysis
+from core.follow_ups.compare.models import CompareStatistics
+from core.follow_ups.compare.wording import effect_of, group_rows, p_value
 from core.images.info import ImageInfo
 
 
@@ -28,10 +30,30 @@ def describe_result(summary: Mapping[str, Any], folder: Path) -> str:
         for key, value in summary["statistics"].items()
         if isinstance(value, int | float)
     ]
-    warnings = [f"Assumed: {assumption}" for assumption in summary["input"]["assumptions"]]
-    warnings += [f"Warning: {warning}" for warning in summary["warnings"]]
-    names = ", ".join(sorted(path.name for path in folder.iterdir()))
-    return "\n".join([_table(numbers), *warnings, f"Wrote {folder}: {names}"])
+    return "\n".join([_table(numbers), *_closing(summary, folder)])
+
+
+def describe_comparison(summary: Mapping[str, Any], folder: Path) -> str:
+    found = CompareStatistics(**summary["statistics"])
+    tests = [
+        (
+            test.measure,
+            f"{test.condition} against {test.control}",
+            effect_of(test),
+            p_value(test.p_adjusted),
+            test.test,
+        )
+        for test in found.tests
+    ]
+    tables = [_table([("", *found.conditions), *group_rows(found)])]
+    tables += [_table([("", "", "effect (95% CI)", "adjusted p", ""), *tests])] if tests else []
+    return "\n\n".join([*tables, "\n".join(_closing(summary, folder))])
+
+
+def _closing(summary: Mapping[str, Any], folder: Path) -> list[str]:
+    lines = [f"Assumed: {assumption}" for assumption in summary.get("input", {}).get("assumptions", [])]
+    lines += [f"Warning: {warning}" for warning in summary["warnings"]]
+    return [*lines, f"Wrote {folder}: {', '.join(sorted(path.name for path in folder.iterdir()))}"]
 
 
 def describe_against_truth(statistics: Mapping[str, Any], truth: Mapping[str, float]) -> str:

@@ -4,12 +4,15 @@ import logging
 import shutil
 import threading
 from pathlib import Path
+from typing import Any
 
+from pydantic import BaseModel
 from sqlalchemy.exc import OperationalError
 
 from core.errors import UnusableError
+from core.follow_ups.run import FollowUpRequest
 from core.run import Request
-from worker import datasets, strays
+from worker import datasets, results, strays
 from worker.children import Child, ChildDiedError, Children
 from worker.claims import Claim, claim_next
 from worker.errors import ForbiddenError, NotFoundError, StorageError
@@ -66,11 +69,10 @@ def _run(held: Claim, child: Child, stopping: threading.Event, scratch: Path) ->
     out, key = scratch / "result", result_key(held.job.id, held.job.attempt)
     scratch.mkdir(parents=True)
     with Heartbeat(held, stopping, child) as heartbeat:
-        request = _request(held.service, held.job, scratch)
-        order = {"request": request.model_dump(mode="json"), "out": str(out)}
-        before = stamps(inputs := [*request.files, *request.masks])
+        order, request, inputs = _order(held.service, held.job, scratch)
+        before, arguments = stamps(inputs), {"request": request.model_dump(mode="json"), "out": str(out)}
         try:
-            error = child.order("analyse", scratch, heartbeat.note, **order).get("error")
+            error = child.order(order, scratch, heartbeat.note, **arguments).get("error")
         except ChildDiedError as death:
             if not (error := heartbeat.breach):
                 held.release() if stopping.is_set() else held.lose(str(death))
@@ -87,15 +89,20 @@ def _run(held: Claim, child: Child, stopping: threading.Event, scratch: Path) ->
     return "succeeded" if held.publish(files, heartbeat.progress) else "no longer held"
 
 
-def _request(service: Service, job: Job, scratch: Path) -> Request:
-    dataset = find(service, Dataset, job.dataset_id)
-    masks = find(service, Dataset, job.masks_dataset_id) if job.masks_dataset_id else None
-    return Request(
-        analysis=job.analysis,
-        files=datasets.paths(service, dataset, scratch),
-        masks=datasets.paths(service, masks, scratch) if masks else [],
-        parameters=job.parameters,
-        labels=job.labels,
-        report=job.report,
-        checksum=dataset.checksum or None,
+def _order(service: Service, job: Job, scratch: Path) -> tuple[str, BaseModel, list[Path]]:
+    """Its name in `worker.orders`, its request, and the users' files that it reads."""
+    dataset, masks = (
+        find(service, Dataset, each) if each else None for each in (job.dataset_id, job.masks_dataset_id)
     )
+    files, more = (
+        datasets.paths(service, each, scratch / each.id) if each else [] for each in (dataset, masks)
+    )
+    asked: dict[str, Any] = {"parameters": job.parameters, "labels": job.labels, "report": job.report}
+    if job.job_ids:
+        sources = (find(service, Job, each) for each in job.job_ids)
+        folders = {source.id: results.folder(service, source, into=scratch / source.id) for source in sources}
+        asked |= {"outlines": files, "outlines_options": dataset.options} if dataset else {}
+        return "follow", FollowUpRequest(follow_up=job.analysis, results=folders, **asked), files
+    asked |= {"masks": more, "masks_options": masks.options} if masks else {}
+    checksum = dataset.checksum if dataset else None
+    return "analyse", Request(analysis=job.analysis, files=files, checksum=checksum, **asked), files + more

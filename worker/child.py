@@ -10,6 +10,7 @@ import json
 import os
 import pkgutil
 import queue
+import shutil
 import sys
 import tempfile
 import threading
@@ -20,6 +21,8 @@ from typing import Any
 from core.errors import UnusableError
 from core.progress import Progress
 from worker import orders
+
+_scratch: list[str] = []  # That of the latest order.
 
 
 def main() -> None:
@@ -36,19 +39,21 @@ def main() -> None:
 
     while True:
         answer(**_carry_out(json.loads(waiting.get()), answer))
-        gc.collect()  # Figures hold their images in cycles, and an idle process never collects.
 
 
 def _listen(waiting: "queue.SimpleQueue[bytes]") -> None:
     for line in os.fdopen(os.dup(sys.stdin.fileno()), "rb"):
         waiting.put(line)
-    os._exit(0)  # The parent is gone.
+    for scratch in _scratch:  # The parent is gone.
+        shutil.rmtree(scratch, ignore_errors=True)
+    os._exit(0)
 
 
 def _carry_out(order: dict[str, Any], answer: Callable[..., None]) -> dict[str, Any]:
     def tell(stage: str, done: int, total: int) -> None:
         answer(progress={"stage": stage, "done": int(done), "total": int(total)})
 
+    _scratch[:] = [order["scratch"]]
     tempfile.tempdir = order["scratch"]  # The parent empties it, even after a kill.
     try:
         return {"result": getattr(orders, order["name"])(Progress(tell), **order["arguments"])}

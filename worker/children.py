@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import tempfile
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -12,6 +13,8 @@ import psutil
 
 from worker.processes import spawn
 from worker.settings import Settings
+
+START_S = 0.5  # About what a new child takes to start, and so how long to wait for a busy one instead.
 
 
 class ChildDiedError(Exception):
@@ -27,10 +30,18 @@ class Child:
             "worker.child", settings.environment() | threads, *modules, stdout=subprocess.PIPE
         )
         self.pid = self._process.pid
+        self._scratch: tempfile.TemporaryDirectory[str] | None = None
 
     @property
     def alive(self) -> bool:
         return self._process.poll() is None
+
+    def own_scratch(self) -> Path:
+        """A folder that lasts as long as the child."""
+        self._scratch = self._scratch or tempfile.TemporaryDirectory(
+            prefix="vesigram-", ignore_cleanup_errors=True
+        )
+        return Path(self._scratch.name)
 
     def memory(self) -> int:
         """Resident bytes, less those of mapped files, which the system can take back."""
@@ -65,27 +76,34 @@ class Child:
     def close(self) -> None:
         with suppress(BrokenPipeError), self._process:
             self._process.kill()
+        if self._scratch:
+            self._scratch.cleanup()
 
 
 class Children:
-    """Keeps `count` children warm, since imports take longer than a small job. More start if all are busy."""
+    """Keeps `count` children warm, since imports take longer than a small job. More start if all are busy.
 
-    def __init__(self, settings: Settings, count: int, *modules: str) -> None:
-        self._settings, self._count, self._modules = settings, count, modules
+    With `idle_s`, every child that has been used stays for that long, and is then ended.
+    """
+
+    def __init__(self, settings: Settings, count: int, *modules: str, idle_s: float | None = None) -> None:
+        self._settings, self._count, self._modules, self._idle_s = settings, count, modules, idle_s
         self._idle: list[Child] = []
+        self._timers: dict[Child, threading.Timer] = {}
         self._busy, self._changed = 0, threading.Condition()
         self.warm(count)
 
     def warm(self, count: int) -> None:
         with self._changed:
             self._count = count
-            self._idle += [self._new() for _ in range(count - len(self._idle) - self._busy)]
+            self._idle[:0] = [self._new() for _ in range(count - len(self._idle) - self._busy)]
 
     @contextmanager
     def borrow(self) -> Iterator[Child]:
-        """A living child. If it dies, another starts warming at once."""
+        """The living child that was used last. If it dies, another starts warming at once."""
         with self._changed:
-            child = self._idle.pop(0) if self._idle else self._new()
+            self._changed.wait_for(lambda: self._idle or not self._busy, START_S)
+            child = self._take(self._idle[-1]) if self._idle else self._new()
             self._busy += 1
         try:
             if not child.alive:
@@ -108,17 +126,36 @@ class Children:
             self.retire()
             self._changed.wait_for(lambda: not self._busy)
             while self._idle:
-                self._idle.pop().close()
+                self._take(self._idle[-1]).close()
 
     def _new(self) -> Child:
         return Child(self._settings, *self._modules)
 
+    def _take(self, child: Child) -> Child:
+        self._idle.remove(child)
+        if timer := self._timers.pop(child, None):
+            timer.cancel()
+        return child
+
     def _take_back(self, child: Child) -> None:
         with self._changed:
             self._busy -= 1
-            if child.alive and len(self._idle) < self._count:
+            if child.alive and (self._idle_s or len(self._idle) < self._count):
                 self._idle.append(child)
+                self._end_when_idle(child)
             else:
                 child.close()
             self.warm(self._count)
             self._changed.notify_all()
+
+    def _end_when_idle(self, child: Child) -> None:
+        def end() -> None:
+            with self._changed:
+                if child in self._idle:
+                    self._take(child).close()
+                    self.warm(self._count)
+
+        if self._idle_s:
+            self._timers[child] = timer = threading.Timer(self._idle_s, end)
+            timer.daemon = True
+            timer.start()

@@ -1,67 +1,64 @@
 """Datasets: files that are uploaded or named once, and analysed often."""
 
-import base64
-import tempfile
 from pathlib import Path
 from typing import Any
 
 from sqlalchemy import ColumnElement, delete, exists, or_
-from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
-from core.images.info import ImageInfo
+from core.images.info import ImageInfo, ReadOptions
 from worker import strays
 from worker.errors import ConflictError
 from worker.imports import imported
-from worker.records import earlier, find, fingerprint
+from worker.records import find, fingerprint, once
 from worker.service import Service
 from worker.storage import dataset_key
 from worker.tables import UNFINISHED, Dataset, Job
 
 
-def paths(service: Service, dataset: Dataset, scratch: Path, keep_copies: bool = False) -> list[Path]:
-    """Where a reader can open its files. Those in a bucket are copied into `scratch`, or kept for a while."""
+def paths(service: Service, dataset: Dataset, copies: Path) -> list[Path]:
+    """Where a reader can open its files. Those in a bucket are copied into `copies`, unless they are there."""
     if dataset.source:
-        return [imported(service.settings, dataset.owner, dataset.source, scratch / dataset.id)]
-    folder = service.storage.local(
-        dataset_key(dataset.id), dataset.files, None if keep_copies else scratch / dataset.id
-    )
+        return [imported(service.settings, dataset.owner, dataset.source, copies)]
+    folder = service.storage.local(dataset_key(dataset.id), dataset.files, copies)
     return [folder / name for name in dataset.files]
 
 
-def info(service: Service, dataset: Dataset, options: dict[str, Any]) -> ImageInfo:
-    """What the headers say under these read options. Those under the dataset's own are read only once."""
-    if options != dataset.options or dataset.source:
-        return ImageInfo(**_read(service, dataset, "describe", options))
-    dataset.info = dataset.info or _read(service, dataset, "describe", options)
-    return ImageInfo(**dataset.info)
+def read_options(parameters: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in parameters.items() if key in ReadOptions.model_fields}
 
 
-def plane_png(service: Service, dataset: Dataset, series: str | None, at: tuple[int, int, int]) -> bytes:
-    options = dataset.options | ({"series": series} if series else {})
-    return base64.b64decode(_read(service, dataset, "preview", options, at=at))
+def to_read(service: Service, dataset: Dataset, parameters: dict[str, Any]) -> dict[str, Any]:
+    """What an order needs to open it, under its own options and those among `parameters`."""
+    files = paths(service, dataset, service.storage.kept_copy(dataset_key(dataset.id)))
+    return {"files": [str(path) for path in files], "options": dataset.options | read_options(parameters)}
 
 
-def _read(service: Service, dataset: Dataset, order: str, options: dict[str, Any], **arguments: Any) -> Any:
-    with tempfile.TemporaryDirectory(prefix="vesigram-") as scratch:
-        files = [str(path) for path in paths(service, dataset, Path(scratch), keep_copies=True)]
-        return service.readers.ask(order, files=files, options=options, **arguments)
+def info(service: Service, dataset: Dataset, parameters: dict[str, Any]) -> ImageInfo:
+    """What the headers say. Under the dataset's own options, an upload's are read only once."""
+    own = dataset.options | read_options(parameters) == dataset.options
+    if own and dataset.info and not dataset.source:
+        return ImageInfo(**dataset.info)
+    read = service.readers.ask("describe", **to_read(service, dataset, parameters))
+    dataset.info = dataset.info or read
+    return ImageInfo(**read)
 
 
-def add(service: Service, dataset: Dataset) -> Dataset:
-    """Record it, or return the one that an earlier request with its idempotency key made."""
-    dataset.fingerprint = fingerprint(dataset.source, dataset.fingerprint, dataset.options)
-    if old := earlier(service, dataset):
-        return old
-    dataset.info = info(service, dataset, dataset.options).model_dump(mode="json")
-    try:
+def info_over(service: Service, masks: Dataset, image: ImageInfo) -> ImageInfo:
+    """The same for masks, whose axes may depend on the image that they lie over."""
+    read = service.readers.ask("describe", **to_read(service, masks, {}), over=image.model_dump(mode="json"))
+    masks.info = masks.info or read
+    return ImageInfo(**read)
+
+
+def add(service: Service, dataset: Dataset, masks: bool = False) -> Dataset:
+    def read_and_record() -> None:
+        dataset.info = service.readers.ask("describe", **to_read(service, dataset, {}), masks=masks)
         with service.sessions.begin() as session:
             record(session, dataset)
-    except IntegrityError:
-        if old := earlier(service, dataset):
-            return old
-        raise
-    return dataset
+
+    dataset.fingerprint = fingerprint(dataset.source, dataset.fingerprint, dataset.options)
+    return once(service, dataset, read_and_record)
 
 
 def record(session: Session, dataset: Dataset) -> None:

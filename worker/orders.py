@@ -1,32 +1,86 @@
-"""What a child process can be asked to do. Arguments and results are JSON."""
+"""What a child process can be asked to do. Arguments and results are JSON; bytes go through a file."""
 
-import base64
-from contextlib import AbstractContextManager
+import gc
+import json
+import pkgutil
+import tempfile
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack, closing
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
+
+import numpy as np
 
 from core import run
+from core.analyses import ANALYSES
 from core.analysis import parse_options
+from core.follow_ups.run import FollowUpRequest, follow_up
+from core.follow_ups.table import open_result
 from core.images.image import Image
-from core.images.info import ReadOptions
+from core.images.info import ImageInfo, ReadOptions
 from core.images.opening import open_image
-from core.images.preview import preview_png
+from core.images.preview import preview_png, raw_planes
 from core.progress import Progress
+
+KEPT_OPEN = 4  # A viewer asks for plane after plane, and opening a file can take far longer than reading one.
+
+T = TypeVar("T")
+_open: dict[str, tuple[Any, ExitStack]] = {}
 
 
 def analyse(progress: Progress, request: dict[str, Any], out: str) -> None:
     run.run(run.Request.model_validate(request), Path(out), progress)
+    gc.collect()  # Figures hold their images in cycles, and an idle process never collects.
 
 
-def describe(_: Progress, files: list[str], options: dict[str, Any]) -> dict[str, Any]:
-    with _opened(files, options) as image:
+def follow(progress: Progress, request: dict[str, Any], out: str) -> None:
+    follow_up(FollowUpRequest.model_validate(request), Path(out), progress)
+    gc.collect()
+
+
+def describe(
+    _: Progress, files: list[str], options: dict[str, Any], masks: bool = False, over: Any = None
+) -> dict[str, Any]:
+    with _opened(files, options, masks=masks, over=over and ImageInfo(**over)) as image:
         return image.info.model_dump(mode="json")
 
 
-def preview(_: Progress, files: list[str], options: dict[str, Any], at: list[int]) -> str:
-    with _opened(files, options) as image:
-        return base64.b64encode(preview_png(image, *at)).decode()
+def preview(_: Progress, files: list[str], options: dict[str, Any], at: list[int]) -> dict[str, str]:
+    (path := _answer_file()).write_bytes(preview_png(_image(files, options), *at))
+    return {"file": str(path)}
 
 
-def _opened(files: list[str], options: dict[str, Any]) -> AbstractContextManager[Image]:
-    return open_image([Path(file) for file in files], parse_options(ReadOptions, options), glancing=True)
+def planes(_: Progress, files: list[str], options: dict[str, Any], **which: Any) -> dict[str, str]:
+    np.save(path := _answer_file(), raw_planes(_image(files, options), **which))
+    return {"file": str(path)}
+
+
+def view(_: Progress, job_id: str, folder: str, name: str, query: Any, image: Any) -> dict[str, str]:
+    result = _kept([folder], lambda: closing(open_result(job_id, Path(folder))))
+    wanted = next(each for each in ANALYSES[result.summary.analysis].views if each.name == name)
+    more = [image and _image(**image)] if wanted.needs_image else []
+    answer = pkgutil.resolve_name(wanted.function)(result, wanted.query(**query), *more)
+    (path := _answer_file()).write_text(answer.model_dump_json(), encoding="utf-8")
+    return {"file": str(path)}
+
+
+def _answer_file() -> Path:
+    return Path(tempfile.gettempdir(), "answer.npy")
+
+
+def _opened(files: list[str], options: dict[str, Any], **how: Any) -> AbstractContextManager[Image]:
+    paths = [Path(file) for file in files]
+    return open_image(paths, parse_options(ReadOptions, options), glancing=not how.get("over"), **how)
+
+
+def _image(files: list[str], options: dict[str, Any]) -> Image:
+    changed = Path(files[0]).stat().st_mtime_ns  # A file on a share may be written anew.
+    return _kept([files, options, changed], lambda: _opened(files, options))
+
+
+def _kept(identity: list[Any], opener: Callable[[], AbstractContextManager[T]]) -> T:
+    key, stack = json.dumps(identity), ExitStack()
+    _open[key] = _open.pop(key) if key in _open else (stack.enter_context(opener()), stack)
+    if len(_open) > KEPT_OPEN:
+        _open.pop(next(iter(_open)))[1].close()
+    return _open[key][0]

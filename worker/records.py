@@ -1,11 +1,12 @@
-"""Reading datasets and jobs: one by its id, or a page of them."""
+"""What datasets and jobs share: owners, safe retries, and pages."""
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 from sqlalchemy import ColumnElement, select
+from sqlalchemy.exc import IntegrityError
 
 from worker.errors import ConflictError, NotFoundError
 from worker.service import Service
@@ -18,8 +19,20 @@ def owned(service: Service, table: type[Record]) -> list[ColumnElement[bool]]:
     return [] if service.owner is None else [table.owner == service.owner]
 
 
-def earlier(service: Service, new: R) -> R | None:
-    """The record that an earlier request with the same idempotency key made."""
+def once(service: Service, new: R, record: Callable[[], None]) -> R:
+    """`new` once it is recorded, or else what an earlier request with the same idempotency key made."""
+    if old := _earlier(service, new):  # Before any check, since what it was made from may be gone.
+        return old
+    try:
+        record()
+    except IntegrityError:  # A retry has overtaken this request.
+        if old := _earlier(service, new):
+            return old
+        raise
+    return new
+
+
+def _earlier(service: Service, new: R) -> R | None:
     table = type(new)
     if new.idempotency_key is None:
         return None

@@ -114,20 +114,21 @@ class Storage:
             for name in names:
                 (self._folder / prefix / name).stat()
             return self._folder / prefix
-        folder = into or self._kept_copy(prefix)
+        folder = into or self.kept_copy(prefix)
         for name in names:
             if not (folder / name).exists():
                 self._download(f"{prefix}/{name}".lstrip("/"), folder / name)
         return folder
 
-    def _kept_copy(self, prefix: str) -> Path:
+    def kept_copy(self, prefix: str) -> Path:
+        """The folder for copies of what lies under `prefix`, which stay for a while after their last use."""
         for old in self._copies.glob("*"):
             with suppress(OSError):
                 if old.stat().st_mtime < time.time() - COPY_S:
                     shutil.rmtree(old)
         folder = self._copy_of(prefix)
-        folder.mkdir(parents=True, exist_ok=True)
-        os.utime(folder)
+        with suppress(FileNotFoundError):
+            os.utime(folder)
         return folder
 
     def _copy_of(self, prefix: str) -> Path:
@@ -144,10 +145,10 @@ class Storage:
 
     @reaching()
     def delete(self, prefix: str) -> None:
+        for copy in self._copies.glob(f"{self._copy_of(prefix).name}*"):
+            shutil.rmtree(copy, ignore_errors=True)
         if self._folder is None:
             self._store.delete([f"{prefix}/{name}" for name in self.names(prefix)])
-            for copy in self._copies.glob(f"{self._copy_of(prefix).name}*"):
-                shutil.rmtree(copy, ignore_errors=True)
             return
         self._check_mounted()
         # Not through obstore, which does not list the files that it left unfinished.

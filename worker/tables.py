@@ -74,7 +74,11 @@ class Job(Record):
     )
 
     analysis: Mapped[str]
-    dataset_id: Mapped[str] = mapped_column(index=True)
+    """The name of an analysis or of a follow-up."""
+    name: Mapped[str] = mapped_column(server_default="")
+    job_ids: Mapped[list[str]] = mapped_column(server_default="[]", default=list)
+    """Those whose results a follow-up starts from."""
+    dataset_id: Mapped[str | None] = mapped_column(index=True)
     masks_dataset_id: Mapped[str | None] = mapped_column(index=True)
     parameters: Mapped[dict[str, Any]] = mapped_column(default=dict)
     labels: Mapped[dict[str, Any]] = mapped_column(default=dict)

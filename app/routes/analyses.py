@@ -8,9 +8,9 @@ from app.dependencies import IdempotencyKey, TheService, Wait
 from app.openapi import files, multipart, reference
 from app.schemas import AnalysisEntry, Job, JobOptions
 from app.uploads import Form, received
-from core.analyses import ANALYSES
+from core.analyses import ANALYSES, no_such_analysis
 from core.analysis import Analysis
-from worker import jobs, tables, turns
+from worker import datasets, submissions, tables, turns
 from worker.errors import NotFoundError
 from worker.service import Service
 
@@ -54,9 +54,9 @@ def _add_route(analysis: Analysis) -> None:
 
 
 def _submit(service: Service, job: tables.Job, form: Form[JobOptions]) -> tables.Job:
-    dataset = form.files["file"].dataset(attached=True, options=jobs.read_options(job.parameters))
+    dataset = form.files["file"].dataset(attached=True, options=datasets.read_options(job.parameters))
     masks = form.files["masks"].dataset(attached=True, options={}) if "masks" in form.files else None
-    return jobs.submit(service, job, dataset, masks)
+    return submissions.submit(service, job, dataset, masks)
 
 
 for _analysis in ANALYSES.values():
@@ -65,4 +65,4 @@ for _analysis in ANALYSES.values():
 
 @router.post("/{name}", include_in_schema=False)
 def refuse_unknown_analysis(name: str) -> None:
-    raise NotFoundError(f"There is no analysis '{name}'. The analyses are: {', '.join(ANALYSES)}.")
+    raise NotFoundError(no_such_analysis(name))

@@ -1,28 +1,22 @@
-"""Jobs and their results."""
+"""Jobs: their making, their state and their end."""
 
 from collections.abc import AsyncIterable
 from contextlib import suppress
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Header, Query, Request, Response
-from fastapi.responses import FileResponse
 from fastapi.sse import EventSourceResponse
 from starlette.concurrency import run_in_threadpool
 
 from app import polling
 from app.dependencies import IdempotencyKey, RecordId, TheService, Wait, next_page
 from app.limits import SmallBodyRoute
-from app.openapi import ANY_SUMMARY, BINARY
 from app.schemas import Job, JobQuery, NewJob, Page
-from worker import jobs, tables
+from worker import jobs, submissions, tables
 from worker.errors import NotFoundError
 from worker.records import find, page
 
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"], route_class=SmallBodyRoute)
-
-
-# A report is a page of ours with a user's text in it. Should that ever escape, it still could not act as the API.
-SANDBOX = {"Content-Security-Policy": "sandbox; default-src 'none'; img-src data:; style-src 'unsafe-inline'"}
 
 
 @router.post("", status_code=202, response_model=Job)
@@ -31,7 +25,7 @@ async def create_job(
 ) -> Response:
     """Queue an analysis of a dataset. What its headers or the parameters rule out is refused now."""
     row = tables.Job(owner=service.owner, idempotency_key=idempotency_key, **dict(new))
-    row = await run_in_threadpool(jobs.submit, service, row)
+    row = await run_in_threadpool(submissions.submit, service, row)
     return await polling.answer(service, row.id, wait, 202)
 
 
@@ -65,22 +59,6 @@ async def follow_job(job_id: Annotated[str, Depends(_existing)], service: TheSer
         async for job in polling.watched(service, job_id):
             if job != last:
                 yield (last := job)
-
-
-@router.get("/{job_id}/result", response_model=ANY_SUMMARY)
-def get_result(job_id: RecordId, service: TheService) -> FileResponse:
-    """summary.json. 409 until there is one."""
-    return FileResponse(jobs.result_file(service, job_id, "summary.json"))
-
-
-@router.get(
-    "/{job_id}/files/{name:path}",
-    response_class=FileResponse,
-    responses={status: {"content": {"*/*": {"schema": BINARY}}} for status in (200, 206)},
-)
-def get_file(job_id: RecordId, name: str, service: TheService) -> FileResponse:
-    """Any file of the result, such as masks.zip or report.html. It takes a `Range`."""
-    return FileResponse(jobs.result_file(service, job_id, name), headers=SANDBOX)
 
 
 @router.post("/{job_id}/cancel")

@@ -15,7 +15,7 @@ from core.cells.detection.regions import detect_regions
 from core.cells.frame import projection, read_detection, read_frame
 from core.cells.parameters import CellParameters
 from core.cells.patch import Patch, Seed
-from core.cells.segmentation import Cell, Segmentation
+from core.cells.segmentation import Cell, Segmentation, Segmented
 from core.cells.setup import Setup
 from core.cells.splitters.memory import Memory
 from core.cells.splitters.published import split_clump
@@ -37,6 +37,13 @@ class Survey:
     setup: Setup
     regions: Spool[Regions]
     lineage: Lineage | None
+
+
+def analyse(task: Task[CellParameters], setup: Setup, spool: Spool[Regions]) -> Segmented:
+    """Tracks come first, so that each clump can be split with its cells' earlier and later shapes in mind."""
+    known = survey(task, setup, spool)
+    parents, last_id = (known.lineage.parents, len(known.lineage.rows)) if known.lineage else (None, 0)
+    return Segmented(partial(segment, known), parents, last_id)
 
 
 def survey(task: Task[CellParameters], setup: Setup, regions: Spool[Regions]) -> Survey:

@@ -1,12 +1,11 @@
 """One time point as the stages see it: two planes, and the user's masks if there are any."""
 
 from dataclasses import dataclass
-from functools import reduce
 
 import numpy as np
 
+from core.cells.outlined import ranked
 from core.cells.parameters import Channels
-from core.errors import UnusableError
 from core.images.image import Image
 from core.images.padding import padding
 
@@ -32,30 +31,17 @@ def read_frame(image: Image, t: int, channels: Channels) -> Frame:
 
 
 def read_detection(masks: Image, t: int) -> Detection:
-    """The user's nuclei and foreground. Labels are renumbered, since they may be as large as they like."""
-    given = np.nan_to_num(masks.plane(t, 0, 0))
-    inside = given != 0
-    values, ranks = np.unique(given[inside], return_inverse=True)
-    if (values < 0).any() or (values.astype(float) % 1).any():
-        raise UnusableError(
-            f"Channel 0 of the masks has negative or fractional values in frame {t}. "
-            "It must hold a whole number for each nucleus, and 0 elsewhere."
-        )
-    nuclei = np.zeros(given.shape, np.int32)
-    nuclei[inside] = ranks + 1
+    """The user's nuclei and foreground."""
+    nuclei = ranked(masks.plane(t, 0, 0), f"Channel 0 of the masks, in frame {t},")[1]
     return Detection(nuclei, np.nan_to_num(masks.plane(t, 0, 1)) != 0)
 
 
 def projection(image: Image, t: int, channel: int) -> np.ndarray:
     """The maximum over Z in float32. NaN and borders of zeros, as registration leaves them, become background."""
-    plane = raw_projection(image, t, channel).astype(np.float32)
+    plane = image.projection(t, channel).astype(np.float32)
     padded = not all(edge.all() for edge in (plane[0], plane[-1], plane[:, 0], plane[:, -1]))
     if padded or image.info.dtype.startswith("float"):
         missing = ~np.isfinite(plane) | (padding(plane[None])[0] if padded else False)
         if missing.any():
             plane[missing] = np.percentile(plane[~missing][::7], 30) if not missing.all() else 0
     return plane
-
-
-def raw_projection(image: Image, t: int, channel: int) -> np.ndarray:
-    return reduce(np.fmax, (image.plane(t, z, channel) for z in range(image.info.sizes.Z)))

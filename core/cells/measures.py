@@ -1,20 +1,19 @@
 """What is measured in a frame: a row for each cell, clump and junction, in pixels."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
-from typing import NamedTuple, get_type_hints
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 from scipy.spatial import KDTree
 
 from core.cells.patch import Patch, Seed, intersection
+from core.cells.rows import packed
 from core.cells.segmentation import Segmentation
 from core.cells.shape import shape_of
 
 NO_CLUMP = -1  # In place of a clump's index, for a cell alone. The table leaves the field empty.
-COLUMN_TYPES = {int: "i4", float: "f8", bool: "?", str: "U12"}
 
 
 class CellRow(NamedTuple):
@@ -77,7 +76,7 @@ class TouchRow(NamedTuple):
 
 @dataclass(frozen=True)
 class Measures:
-    """Rows as structured arrays, which take a fraction of the memory of tuples. `intensities` is [cell, channel]."""
+    """Structured arrays of the rows above. `intensities` is [cell, channel]."""
 
     cells: np.ndarray
     clumps: np.ndarray
@@ -203,12 +202,3 @@ def _junction_rows(t: int, found: Segmentation) -> Iterator[JunctionRow]:
             yield JunctionRow(
                 t, index, rank, junction.y, junction.x, junction.angle, confidence, junction in used
             )
-
-
-def packed(row: type, rows: Iterable[tuple]) -> np.ndarray:
-    return np.array(list(rows), _columns(row))
-
-
-@cache
-def _columns(row: type) -> np.dtype:
-    return np.dtype([(name, COLUMN_TYPES[kind]) for name, kind in get_type_hints(row).items()])

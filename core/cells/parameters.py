@@ -2,10 +2,12 @@
 
 from typing import Annotated, Literal, NamedTuple, Self
 
-from pydantic import Field, NonNegativeInt, model_validator
+from pydantic import ConfigDict, Field, NonNegativeInt, model_validator
 
 from core.errors import UnusableError
-from core.images.info import ImageInfo, ReadOptions
+from core.images.info import ROI_SET, ImageInfo, ReadOptions
+
+FOR_OUTLINES = "To measure whole outlines of cells, use --outlines, or set outlines=true."
 
 Method = Literal["whole", "voronoi", "slicing", "edges", "som"]
 # Left to right, so that the command line's "1" is an index and not a name.
@@ -15,30 +17,45 @@ Channel = Annotated[NonNegativeInt | str | None, Field(union_mode="left_to_right
 class CellParameters(ReadOptions):
     """How to find cells and split their clumps."""
 
+    model_config = ConfigDict(json_schema_extra={"x-basic": ["nuclei_channel", "cells_channel", "track"]})
+
     preset: Literal["default", "paper"] = Field(
-        "default", description="`default` is the best we have. `paper` is the published method, as printed."
+        "default",
+        title="Method",
+        description="`default` is the best we have. `paper` is the published method, as printed.",
     )
     method: Method | None = Field(
         None,
+        title="Splitter",
         description="How a clump is split: into `whole` cells, or by the paper's Voronoi partition, junction "
         "slicing, edge following or self-organising map. Unset: `whole`, or `slicing` with preset=paper.",
     )
     nuclei_channel: Channel = Field(
         None,
+        title="Channel of the nuclei",
         description="The channel of the nuclei, by name or index from 0. Unset: worked out; for the paper, 0.",
     )
     cells_channel: Channel = Field(
-        None, description="The channel of the cell bodies, likewise. Unset: worked out; for the paper, 1."
+        None,
+        title="Channel of the cell bodies",
+        description="The channel of the cell bodies, likewise. Unset: worked out; for the paper, 1.",
     )
     nucleus_radius_px: float | None = Field(
         None,
         ge=2,
         le=200,
+        title="Nucleus radius (px)",
         description="A typical nucleus's radius, which sets every other size. Unset: measured.",
     )
     track: bool | None = Field(
         None,
-        description="False if the frames are unrelated fields. Unset: true, but the paper does not track.",
+        title="Track cells",
+        description="Whether the frames are a movie, and not unrelated fields. Unset: yes, but not for the paper.",
+    )
+    outlines: bool = Field(
+        False,
+        title="Masks are outlines",
+        description="Whether the masks are whole outlines of cells, to be measured as they are.",
     )
     seed: int = Field(0, ge=0, description="Seeds the order in which the self-organising map sees pixels.")
 
@@ -48,6 +65,12 @@ class CellParameters(ReadOptions):
             raise ValueError(
                 "The paper takes each frame alone, at fixed sizes, by its own four methods. Leave out preset"
             )
+        return self
+
+    @model_validator(mode="after")
+    def _outlines_are_not_split(self) -> Self:
+        if self.outlines and (self.method or self.preset == "paper"):
+            raise ValueError("Outlines are measured as they are. Leave out method and preset")
         return self
 
     @property
@@ -67,7 +90,11 @@ class Channels(NamedTuple):
 def check_cells(image: ImageInfo, masks: ImageInfo | None, parameters: CellParameters) -> None:
     """Raise UnusableError unless the image has the channels asked for and the masks lie over it."""
     channels = choose_channels(image, parameters)
-    if masks is not None:
+    if parameters.outlines:
+        if masks is None:
+            raise UnusableError("With outlines=true, give the outlines as masks.")
+        check_outlines(image, masks)
+    elif masks is not None:
         _check_masks(image, masks)
     elif image.sizes.C == 1:
         raise UnusableError(
@@ -101,8 +128,33 @@ def named_channels(image: ImageInfo, parameters: CellParameters) -> list[int | N
 
 def _check_masks(image: ImageInfo, masks: ImageInfo) -> None:
     ours, theirs = image.sizes, masks.sizes
+    if masks.format == ROI_SET:
+        raise UnusableError(f"ROIs cannot stand for nuclei and foreground. {FOR_OUTLINES}")
     if theirs.C < 2 or (theirs.T, theirs.Z, theirs.Y, theirs.X) != (ours.T, 1, ours.Y, ours.X):
         raise UnusableError(
             f"The masks have {theirs}, but this image needs T={ours.T}, Z=1, C=2, Y={ours.Y}, X={ours.X}: "
-            "nucleus labels in channel 0 and the foreground in channel 1."
+            f"nucleus labels in channel 0 and the foreground in channel 1. {FOR_OUTLINES}"
         )
+
+
+def check_outlines(image: ImageInfo, outlines: ImageInfo) -> None:
+    ours, theirs = image.sizes, outlines.sizes
+    if (theirs.Y, theirs.X) != (ours.Y, ours.X):
+        raise UnusableError(
+            f"The outlines are {theirs.X} × {theirs.Y} pixels, but the image is {ours.X} × {ours.Y}."
+        )
+    if outlines.format == ROI_SET and theirs.T != ours.T:
+        raise UnusableError(
+            f"The ROIs do not say in which of the {ours.T} frames they lie. Draw them on the stack, or set their "
+            "positions in the ROI Manager's Properties."
+        )
+    if ours.T not in (1, theirs.T) and not planes_are_frames(ours.T, outlines):
+        raise UnusableError(
+            f"The outlines ({theirs}) do not have the image's {ours.T} frames. Leave those that you skip empty."
+        )
+
+
+def planes_are_frames(frames: int, outlines: ImageInfo) -> bool:
+    """Fiji often saves time as slices or channels."""
+    sizes = outlines.sizes
+    return sizes.T == 1 and frames > 1 and sorted((sizes.Z, sizes.C)) == [1, frames]

@@ -79,6 +79,8 @@ def _headline(statistics: CellStatistics) -> dict[str, str]:
 def _methods(task: Task[CellParameters], statistics: CellStatistics) -> str:
     method = task.parameters.splitter
     projection = "Z-stacks were projected by their maximum. " if task.image.info.sizes.Z > 1 else ""
+    if task.parameters.outlines:
+        return f"{projection}Cells were measured within supplied outlines, which may overlap."
     detection = (
         "Nuclei and foreground were taken from supplied masks."
         if task.masks
@@ -210,9 +212,7 @@ def _draw_matrix(panel: Axes, boundary: np.ndarray) -> None:
 def _draw_projection(panel: Axes, split: Split) -> None:
     projection = maximum_projection(split.clump.boundary)
     panel.plot(projection, color=BLUE)
-    panel.axhline(
-        STRAIGHT if split.method == "whole" else least_height(projection), color="grey", linestyle="--"
-    )
+    panel.axhline(STRAIGHT if split.confidences else least_height(projection), color="grey", linestyle="--")
     for junction in _shown(split):
         face = VERMILION if junction in split.used else "none"
         panel.plot(junction.index, projection[junction.index], "D", mfc=face, mec=VERMILION)

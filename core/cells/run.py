@@ -4,19 +4,20 @@ import tempfile
 from functools import partial
 
 from core.analysis import Outcome, Task
-from core.cells.analyse import Survey, segment, survey
+from core.cells.analyse import analyse
+from core.cells.corrected import corrected
 from core.cells.examples import Examples
-from core.cells.frame import raw_projection
 from core.cells.layers import Layers, label_images
 from core.cells.measures import Measures, measure
 from core.cells.migration import migration
 from core.cells.parameters import CellParameters
-from core.cells.segmentation import Segmentation
-from core.cells.setup import set_up
+from core.cells.segmentation import Segmentation, Segmented
+from core.cells.setup import Setup, set_up
 from core.cells.spool import Spool
 from core.cells.statistics import CellStatistics
 from core.cells.summarise import summarise, warnings_about
 from core.cells.tables import write_tables
+from core.images.image import Image
 from core.results.masks import write_masks
 from core.results.report import Report
 from core.threads import in_parallel
@@ -27,10 +28,11 @@ def run(task: Task[CellParameters]) -> Outcome[CellStatistics]:
     info, setup = task.image.info, set_up(task.image, task.masks, task.parameters)
     measured, extents, examples = [], [], Examples(info.sizes.T)
     with tempfile.TemporaryFile(dir=task.folder) as first, tempfile.TemporaryFile(dir=task.folder) as second:
-        known, layers = survey(task, setup, Spool(first)), Spool[Layers](second)
-        frames = in_parallel(partial(_finish_frame, known, layers), range(info.sizes.T))
+        cells = (corrected if task.parameters.outlines else analyse)(task, setup, Spool(first))
+        layers = Spool[Layers](second)
+        frames = in_parallel(partial(_finish_frame, task.image, setup, cells, layers), range(info.sizes.T))
         for t, (found, rows, extent) in enumerate(
-            task.progress.over(frames, "Outlining cells", info.sizes.T)
+            task.progress.over(frames, "Measuring cells", info.sizes.T)
         ):
             examples.offer(t, found)
             measured.append(rows)
@@ -38,7 +40,7 @@ def run(task: Task[CellParameters]) -> Outcome[CellStatistics]:
         images = label_images(layers, extents, (info.sizes.Y, info.sizes.X))
         write_masks(task.folder, task.progress.over(images, "Writing masks"), info)
     measures = Measures.joined(measured)
-    moves = migration(measures, known.lineage.parents if known.lineage else None)
+    moves = migration(measures, cells.parents)
     write_tables(task.folder, measures, moves, info)
     statistics = summarise(measures, moves, info, setup, task.parameters)
 
@@ -47,13 +49,14 @@ def run(task: Task[CellParameters]) -> Outcome[CellStatistics]:
 
         return draw_report(task, statistics, measures, examples)
 
-    return Outcome(statistics, warnings_about(statistics, measures, info, task.parameters), report)
+    return Outcome(
+        statistics, cells.warnings + warnings_about(statistics, measures, info, task.parameters), report
+    )
 
 
 def _finish_frame(
-    known: Survey, spool: Spool[Layers], t: int
+    image: Image, setup: Setup, cells: Segmented, spool: Spool[Layers], t: int
 ) -> tuple[Segmentation, Measures, tuple[int, int]]:
-    image, found = known.task.image, segment(known, t)
-    planes = [raw_projection(image, t, c) for c in range(image.info.sizes.C)]
-    spool[t] = layers = Layers.of(found, planes[0].shape, len(known.lineage.rows) if known.lineage else 0)
-    return found, measure(t, planes, known.setup.channels.nuclei, found), layers.extent
+    found, planes = cells.frame(t), [image.projection(t, c) for c in range(image.info.sizes.C)]
+    spool[t] = layers = Layers.of(found, planes[0].shape, cells.last_id)
+    return found, measure(t, planes, setup.channels.nuclei, found), layers.extent

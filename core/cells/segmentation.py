@@ -1,6 +1,7 @@
-"""All that was found in a frame."""
+"""All that was found in a frame, and in a movie."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
 from core.cells.patch import Patch
 from core.cells.splitters.split import Split
@@ -25,3 +26,13 @@ class Segmentation:
     splits: list[Split]
     regions_without_nucleus: list[Patch]
     nuclei_without_cell: list[Patch]
+
+
+@dataclass(frozen=True)
+class Segmented:
+    """A movie's cells. `frame(t)` works out one frame's. `parents` is None if the frames are unrelated."""
+
+    frame: Callable[[int], Segmentation]
+    parents: dict[int, int] | None
+    last_id: int
+    warnings: list[str] = field(default_factory=list)

@@ -9,8 +9,8 @@ import numpy as np
 from core.cells.detection.nuclei import find_nuclei
 from core.cells.detection.planes import above_background, blurred, noise_of
 from core.cells.foreground import components, filled
-from core.cells.frame import projection, read_detection
-from core.cells.parameters import CellParameters, Channels, choose_channels, named_channels
+from core.cells.frame import Detection, projection, read_detection
+from core.cells.parameters import FOR_OUTLINES, CellParameters, Channels, choose_channels, named_channels
 from core.errors import UnusableError
 from core.images.image import Image
 
@@ -34,14 +34,27 @@ class Setup:
 
 def set_up(image: Image, masks: Image | None, parameters: CellParameters) -> Setup:
     frames = np.unique(np.linspace(0, image.info.sizes.T - 1, SAMPLED_FRAMES).astype(int)).tolist()
+    given = [read_detection(masks, t) for t in frames] if masks and not parameters.outlines else []
+    _check_nuclei_lie_in_foreground(given)
     if parameters.preset == "paper":
         return Setup(choose_channels(image.info, parameters), USUAL_RADIUS)
-    channels = _channels(image, frames, parameters, must_be_sure=masks is None)
+    channels = _channels(image, frames, parameters, must_be_sure=masks is None or parameters.outlines)
     if parameters.nucleus_radius_px:
         return Setup(channels, parameters.nucleus_radius_px)
-    if masks is not None:
-        return Setup(channels, _typical_radius([read_detection(masks, t).nuclei for t in frames]))
+    if given:
+        return Setup(channels, _typical_radius([each.nuclei for each in given]))
+    if channels.nuclei == channels.cells:  # Outlines over one channel, which shows no nuclei.
+        return Setup(channels, USUAL_RADIUS)
     return Setup(channels, _radius([projection(image, t, channels.nuclei) for t in frames]))
+
+
+def _check_nuclei_lie_in_foreground(given: list[Detection]) -> None:
+    """Two layers of outlines have the shape that such masks have, and must not pass for them."""
+    inside = sum(np.count_nonzero(each.nuclei[each.foreground]) for each in given)
+    if 2 * inside < sum(np.count_nonzero(each.nuclei) for each in given):
+        raise UnusableError(
+            f"Most of the nuclei in the masks' channel 0 lie outside the foreground in channel 1. {FOR_OUTLINES}"
+        )
 
 
 def _channels(image: Image, frames: list[int], parameters: CellParameters, must_be_sure: bool) -> Channels:

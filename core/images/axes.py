@@ -58,12 +58,12 @@ def _check_planes(stack: Stack) -> None:
         raise UnusableError(f"The image ({stack}) of type {stack.dtype.name} holds no intensities.")
 
 
-def _long_axes(stack: Stack) -> list[int]:
+def long_axes(stack: Stack) -> list[int]:
     return [i for i, axis in enumerate(stack.axes) if stack.shape[i] > 1 or axis in "YX"]
 
 
 def _overridden(stack: Stack, wanted: str) -> str:
-    long = _long_axes(stack)
+    long = long_axes(stack)
     named = dict(zip(long, wanted, strict=False))
     axes = "".join(named.get(i, IGNORED) for i in range(len(stack.axes)))
     in_block = set(axes[stack.indexed :])
@@ -78,7 +78,7 @@ def _overridden(stack: Stack, wanted: str) -> str:
 
 
 def _inferred(stack: Stack, options: ReadOptions) -> tuple[str, list[str]]:
-    long = _long_axes(stack)
+    long = long_axes(stack)
     axes = [axis if i in long else IGNORED for i, axis in enumerate(stack.axes)]
     unnamed = [i for i in long if axes[i] not in "TZCYXS"]
     if not unnamed:

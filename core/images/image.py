@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -18,6 +19,10 @@ class Image:
     def volume(self, t: int, c: int = 0) -> np.ndarray:
         """One channel of one frame, as ZYX."""
         return np.stack([self.plane(t, z, c) for z in range(self.info.sizes.Z)])
+
+    def projection(self, t: int, c: int) -> np.ndarray:
+        """The greatest value along Z. NaN gives way to any number."""
+        return reduce(np.fmax, (self.plane(t, z, c) for z in range(self.info.sizes.Z)))
 
     @classmethod
     def of(cls, pixels: np.ndarray, **calibration: float | None) -> "Image":

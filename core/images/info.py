@@ -5,6 +5,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from core.errors import UnusableError
 
 LISTED_SERIES = 30
+ROI_SET = "ImageJ ROIs"  # The one format that holds outlines, not pixels.
 
 
 class Sizes(BaseModel):
@@ -47,6 +48,13 @@ class ImageInfo(BaseModel):
                 f"There is no channel {channel!r}. The channels are: {self.channel_choices()}."
             )
         return known[str(channel).casefold()]
+
+    def check_plane(self, t: int, z: int = 0, c: int = 0) -> None:
+        for axis, index, length in (("t", t, self.sizes.T), ("z", z, self.sizes.Z), ("c", c, self.sizes.C)):
+            if not 0 <= index < length:
+                raise UnusableError(
+                    f"The image has no plane at {axis}={index}: choose from 0 to {length - 1}."
+                )
 
     def channel_choices(self) -> str:
         return ", ".join(name if name == str(c) else f"{c} ({name})" for c, name in enumerate(self.channels))

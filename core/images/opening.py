@@ -10,9 +10,11 @@ from pathlib import Path
 from core.images.axes import arrange
 from core.images.formats import read_series
 from core.images.image import Image
-from core.images.info import ReadOptions, unchosen_series
+from core.images.info import ImageInfo, ReadOptions, unchosen_series
 from core.images.limits import Limits
+from core.images.masks import mask_axes, own_outlines
 from core.images.names import group_by_name, lay_out
+from core.images.rois import roi_files, rois_as_image
 from core.images.sequence import read_sequence
 from core.images.sources import gather
 from core.images.stack import Stack
@@ -22,15 +24,27 @@ Series = tuple[str, str, Callable[[], Stack]]  # Its name, its description, and 
 
 @contextmanager
 def open_image(
-    paths: Sequence[Path], options: ReadOptions | None = None, *, glancing: bool = False
+    paths: Sequence[Path],
+    options: ReadOptions | None = None,
+    *,
+    glancing: bool = False,
+    masks: bool = False,
+    over: ImageInfo | None = None,
 ) -> Iterator[Image]:
-    """A file, a folder, a zip or several files as one image.
+    """A file, a folder, a zip or several files as one image. Of `masks`, less need be named.
+
+    Masks that are opened `over` an image get their size and their axes from it, where they have none.
 
     Of several series, one must be chosen, unless the caller is only `glancing`: then it gets the first.
     """
     options, limits = options or ReadOptions(), Limits.read()
+    masks = masks or over is not None
     with ExitStack() as resources:
+        if rois := roi_files(paths, limits):
+            yield rois_as_image(rois, over)
+            return
         files, notes = gather(paths, resources, limits)
+        files = own_outlines(files) if masks else files
         series = _all_series(files, options, resources, limits)
         chosen = _chosen(series, options.series, glancing)
         stack = series[chosen][2]()
@@ -41,6 +55,8 @@ def open_image(
             notes.append(
                 f"There are {len(series)} series, and this is the first. An analysis needs one chosen by series."
             )
+        if masks and not options.axes:
+            options = options.model_copy(update={"axes": mask_axes(stack, over)})
         image = arrange(replace(stack, assumptions=notes + stack.assumptions), options)
         listed = {"series": [description for _, description, _ in series], "series_index": chosen}
         yield replace(image, info=image.info.model_copy(update=listed))

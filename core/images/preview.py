@@ -1,9 +1,8 @@
-"""A plane as a PNG to look at."""
+"""Planes to look at."""
 
 import imagecodecs
 import numpy as np
 
-from core.errors import UnusableError
 from core.images.image import Image
 
 
@@ -16,10 +15,7 @@ def contrast_limits(plane: np.ndarray) -> tuple[float, float]:
 
 
 def grey_plane(image: Image, t: int = 0, z: int = 0, c: int = 0) -> np.ndarray:
-    sizes = image.info.sizes
-    for axis, index, length in (("t", t, sizes.T), ("z", z, sizes.Z), ("c", c, sizes.C)):
-        if not 0 <= index < length:
-            raise UnusableError(f"The image has no plane at {axis}={index}: choose from 0 to {length - 1}.")
+    image.info.check_plane(t, z, c)
     plane = image.plane(t, z, c).astype(np.float32)
     low, high = contrast_limits(plane)
     grey = np.nan_to_num((plane - low) * (255 / (high - low))).clip(0, 255)
@@ -28,3 +24,13 @@ def grey_plane(image: Image, t: int = 0, z: int = 0, c: int = 0) -> np.ndarray:
 
 def preview_png(image: Image, t: int = 0, z: int = 0, c: int = 0) -> bytes:
     return bytes(imagecodecs.png_encode(grey_plane(image, t, z, c), level=1))
+
+
+def raw_planes(image: Image, t: int, z: int | None, channels: list[int], step: int) -> np.ndarray:
+    """CYX, of every `step`th pixel. Without `z`, the greatest along depth. Wide types become float32."""
+    for c in channels:
+        image.info.check_plane(t, z or 0, c)
+    planes = np.array(
+        [(image.projection(t, c) if z is None else image.plane(t, z, c))[::step, ::step] for c in channels]
+    )
+    return planes if planes.dtype.itemsize <= 2 else planes.astype(np.float32)

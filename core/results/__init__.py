@@ -1,0 +1,1 @@
+"""The result folder: its summary, tables, masks and report."""

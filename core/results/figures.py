@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -19,6 +20,13 @@ BLUE, ORANGE, GREEN, VERMILION, SKY, PURPLE, YELLOW = PALETTE = (
     "#F0E442",
 )
 WIDTH = 9.0  # inches
+
+matplotlib.rcParams.update(
+    {
+        "svg.fonttype": "none",  # So that a figure's text can be edited for a paper.
+        "svg.hashsalt": "vesigram",  # So that the same figure is the same file.
+    }
+)
 
 
 def panels(rows: int = 1, columns: int = 1, height: float = 3.2) -> tuple[Figure, list[Axes]]:

@@ -39,6 +39,9 @@ def write_masks(folder: Path, masks: Iterable[Mask], info: ImageInfo) -> None:
             path = folder / f"{mask.name}.ome.tif"  # tifffile seeks, which a zip entry cannot.
             _write_ome_tiff(path, mask, info)
             archive.write(path, path.name)
+            archive.getinfo(
+                path.name
+            ).comment = mask.axes.encode()  # OME does not tell a short axis from none.
             path.unlink()
 
 

@@ -1,5 +1,6 @@
 """summary.json, the one file that every result has."""
 
+from importlib.metadata import version
 from typing import Generic, TypeVar
 
 from pydantic import BaseModel, Field
@@ -19,14 +20,32 @@ class Input(ImageInfo):
     checksum: str = Field(description="SHA-256 of the file or, for several, of their sorted digests.")
 
 
-class Summary(BaseModel, Generic[P, S]):
-    """The numbers of a result, and all that is needed to reproduce them."""
+class Source(BaseModel):
+    """A result that a follow-up started from."""
 
+    name: str = Field(description="Its folder, or its job's id.")
+    file: str | None = Field(description="The first file of its input.")
+    checksum: str | None = Field(description="Of its input.")
+    labels: dict[str, str]
+
+
+class BaseSummary(BaseModel, Generic[P, S]):
     format_version: int = FORMAT_VERSION
     analysis: str
-    software_version: str
+    software_version: str = Field(default_factory=lambda: version("vesigram"))
     labels: dict[str, str]
-    input: Input
     parameters: P
     warnings: list[str]
     statistics: S
+
+
+class Summary(BaseSummary[P, S], Generic[P, S]):
+    """The numbers of an analysis, and all that is needed to reproduce them."""
+
+    input: Input
+
+
+class FollowUpSummary(BaseSummary[P, S], Generic[P, S]):
+    """The numbers of a comparison, a score or an export."""
+
+    sources: list[Source]

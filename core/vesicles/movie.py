@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 
 from core.errors import UnusableError
 from core.images.image import Image
-from core.images.info import ImageInfo
+from core.images.info import ROI_SET, ImageInfo
 from core.vesicles.parameters import VesicleParameters, site_voxels, vesicle_channel
 from core.vesicles.sites import SiteGrid
 
@@ -41,9 +42,10 @@ class Movie:
 
 
 def _region(masks: Image) -> np.ndarray:
-    """A mask's planes are its slices, whatever the file calls them."""
+    """A mask's planes are its slices, whatever the file calls them. ROIs hold together, and for every slice."""
     sizes = masks.info.sizes
-    region = np.nan_to_num([masks.plane(*at) for at in np.ndindex(sizes.T, sizes.Z, sizes.C)]) != 0
+    planes = (np.nan_to_num(masks.plane(*at)) != 0 for at in np.ndindex(sizes.T, sizes.Z, sizes.C))
+    region = reduce(np.logical_or, planes) if masks.info.format == ROI_SET else np.array(list(planes))
     if not region.any():
         raise UnusableError("The masks are zero everywhere. Mark the region to analyse with any other value.")
     return region

@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
 from core.progress import Progress
 from core.threads import each_in_parallel, in_parallel
 from core.vesicles import activity, hills
+from core.vesicles.fits import Fits, Keep, forget
 from core.vesicles.movie import Movie
 from core.vesicles.noise import signal_noise, site_noise
 from core.vesicles.parameters import VesicleParameters
@@ -17,7 +17,7 @@ from core.vesicles.partition import Fit, Parts, partition
 from core.vesicles.passages import join_across_windows, passages_of
 from core.vesicles.penalty import birge_massart
 from core.vesicles.sites import Packets, windows, with_neighbours
-from core.vesicles.traffic import Trace, Traffic
+from core.vesicles.traffic import Traffic
 
 PAPER_H = 6  # of the 27 signals of a site
 SITES_PER_TASK = 1024  # About 30 ms of work for a thread.
@@ -27,36 +27,38 @@ MOSTLY_ACTIVE = 0.8
 
 @dataclass(frozen=True)
 class Levels:
-    """F[site, t] in one window. At a site that is not active it is constant; at one with NaN, NaN."""
+    """F[site, t] in one window, and the lower level. Where a site is not active F is constant, or NaN."""
 
     window: range
     f: np.ndarray
+    lower: np.ndarray
     active: np.ndarray
     least_hill: np.ndarray
 
 
-def analyse(movie: Movie, parameters: VesicleParameters, progress: Progress) -> Traffic:
+def analyse(movie: Movie, parameters: VesicleParameters, progress: Progress, keep: Keep = forget) -> Traffic:
     """Find every passage of a vesicle through a site."""
     active, unseen, pieces = np.zeros(movie.grid.count, bool), np.zeros(movie.grid.count, bool), []
     spans = progress.over(windows(len(movie), parameters.window), "Partitioning sites")
     for levels, around in with_neighbours(_levels(movie, window, parameters) for window in spans):
         pieces.append(_passages(levels, around, parameters.threshold))
+        sites = np.flatnonzero(levels.active)
+        keep(Fits(levels.window, sites, {"fit": levels.f[sites], "lower": levels.lower[sites]}))
         active |= levels.active
         unseen |= np.isnan(levels.f[:, 0])
     passages = join_across_windows(pieces)
-    trace = partial(_trace, movie, parameters, passages)
-    return Traffic(movie, active, passages, trace, _warnings(movie, active, unseen), movie.whole_region())
+    return Traffic(movie, active, passages, _warnings(movie, active, unseen), movie.whole_region())
 
 
 def _levels(movie: Movie, window: range, parameters: VesicleParameters) -> Levels:
     count = movie.grid.count
-    levels = Levels(
-        window, np.empty((count, len(window)), np.float32), np.zeros(count, bool), np.zeros(count)
-    )
+    f, lower = np.empty((2, count, len(window)), np.float32)
+    levels = Levels(window, f, lower, np.zeros(count, bool), np.zeros(count))
 
     def fit(packets: Packets) -> None:
         sigmas, parts = site_noise(signal_noise(packets.signals)), _parts(packets.signals, parameters)
-        levels.f[packets.sites] = _fit(packets.signals, sigmas, parameters).high
+        fitted = _fit(packets.signals, sigmas, parameters)
+        f[packets.sites], lower[packets.sites] = fitted.high, fitted.low
         levels.least_hill[packets.sites] = (
             HILL_SIGMAS * sigmas / (parts.shortest * parts.fewest_signals) ** 0.5
         )
@@ -117,15 +119,6 @@ def _parts(signals: np.ndarray, parameters: VesicleParameters) -> Parts:
     frames, voxels, _ = signals.shape
     fewest = parameters.fewest_signals or max(1, round(PAPER_H * voxels / activity.PAPER_SIGNALS))
     return Parts(parameters.shortest, parameters.longest or frames, fewest)
-
-
-def _trace(movie: Movie, parameters: VesicleParameters, passages: np.ndarray) -> Trace:
-    site = int(np.bincount(passages["site"]).argmax())
-    middle = np.sort(passages["start"][passages["site"] == site])[np.sum(passages["site"] == site) // 2]
-    window = next(w for w in windows(len(movie), parameters.window) if middle in w)
-    packet = np.array([movie.frame(t)[movie.grid.voxels_of(site)].reshape(-1, 1) for t in window], np.float32)
-    fit = _fit(packet, site_noise(signal_noise(packet)), parameters)
-    return Trace(site, window, "grey level", packet[..., 0], fit.high[0], fit.low[0])
 
 
 def _warnings(movie: Movie, active: np.ndarray, unseen: np.ndarray) -> list[str]:

@@ -2,10 +2,10 @@
 
 from typing import Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import ConfigDict, Field, model_validator
 
 from core.errors import UnusableError
-from core.images.info import ImageInfo, ReadOptions
+from core.images.info import ROI_SET, ImageInfo, ReadOptions
 
 LARGEST_SITE = 32
 FEWEST_FRAMES = 8  # With fewer, a vesicle cannot be told from the background, nor the noise measured.
@@ -22,29 +22,50 @@ DEFAULT_ONLY = (
 class VesicleParameters(ReadOptions):
     """Whatever is unset is estimated from the movie."""
 
+    model_config = ConfigDict(json_schema_extra={"x-basic": ["channel", "fdr", "site_um", "sensitivity"]})
+
     preset: Literal["default", "paper"] = Field(
-        "default", description="`default` is the best we have. `paper` is the published method, as printed."
+        "default",
+        title="Method",
+        description="`default` is the best we have. `paper` is the published method, as printed.",
     )
     channel: int | str | None = Field(None, description="The channel with the vesicles, by index or name.")
-    fdr: float = Field(0.05, gt=0, le=0.5, description="The greatest share of passages expected to be false.")
-    site: int = Field(3, ge=1, le=LARGEST_SITE, description="Side of a site, in voxels.")
+    fdr: float = Field(
+        0.05,
+        gt=0,
+        le=0.5,
+        title="False discovery rate",
+        description="The greatest share of passages expected to be false.",
+    )
+    site: int = Field(
+        3, ge=1, le=LARGEST_SITE, title="Site size (voxels)", description="Side of a site, in voxels."
+    )
     site_um: float | None = Field(
-        None, gt=0, description="Side of a site in µm, rounded to voxels along each axis."
+        None,
+        gt=0,
+        title="Site size (µm)",
+        description="Side of a site in µm, rounded to voxels along each axis.",
     )
     sensitivity: bool = Field(
-        False, description="Add vesicles of known brightness, and report how many are found."
+        False,
+        title="Measure sensitivity",
+        description="Add vesicles of known brightness, and report how many are found.",
     )
-    camera_offset: float | None = Field(None, description="The grey level without light.")
+    camera_offset: float | None = Field(
+        None, title="Camera offset", description="The grey level without light."
+    )
     camera_gain: float | None = Field(
-        None, ge=0, description="Grey levels a photon: the slope of variance on level."
+        None, ge=0, title="Camera gain", description="Grey levels a photon: the slope of variance on level."
     )
     read_noise: float | None = Field(
-        None, ge=0, description="The noise without light, as a σ in grey levels."
+        None, ge=0, title="Read noise", description="The noise without light, as a σ in grey levels."
     )
     bleaching: float | None = Field(
         None, ge=0, lt=1, description="The share of light lost by the last frame."
     )
-    correct_flicker: bool = Field(True, description="Whether the light is measured anew in each frame.")
+    correct_flicker: bool = Field(
+        True, title="Correct flicker", description="Whether the light is measured anew in each frame."
+    )
     drift: tuple[float, float, float] | None = Field(
         None, description="The cell's steady drift by the last frame, as [z, y, x] in voxels."
     )
@@ -52,22 +73,38 @@ class VesicleParameters(ReadOptions):
         None, description="A flat grey level to use in place of the still image. Still vesicles then count."
     )
     spot_sigma_xy: float | None = Field(
-        None, ge=0.5, le=10, description="A vesicle's σ in the plane, in pixels."
+        None, ge=0.5, le=10, title="Spot σ in the plane", description="A vesicle's σ in the plane, in pixels."
     )
-    spot_sigma_z: float | None = Field(None, ge=0.3, le=10, description="A vesicle's σ in depth, in slices.")
-    window: int = Field(60, ge=FEWEST_FRAMES, le=240, description="The most frames analysed at once.")
+    spot_sigma_z: float | None = Field(
+        None, ge=0.3, le=10, title="Spot σ in depth", description="A vesicle's σ in depth, in slices."
+    )
+    window: int = Field(
+        60, ge=FEWEST_FRAMES, le=240, title="Window (frames)", description="The most frames analysed at once."
+    )
     alpha: float = Field(
-        0.05, gt=0, lt=1, description="Paper: α, the level of the activity test for one voxel."
+        0.05, gt=0, lt=1, title="α", description="Paper: α, the level of the activity test for one voxel."
     )
-    shortest: int = Field(2, ge=1, description="Paper: w, the fewest frames in a part of the partition.")
+    shortest: int = Field(
+        2, ge=1, title="Shortest part", description="Paper: w, the fewest frames in a part of the partition."
+    )
     longest: int | None = Field(
-        None, ge=1, description="Paper: W, the most frames in a part. Unset, the window."
+        None,
+        ge=1,
+        title="Longest part",
+        description="Paper: W, the most frames in a part. Unset, the window.",
     )
     fewest_signals: int | None = Field(
-        None, ge=1, description="Paper: h, the fewest voxels in a part. Unset, 6 of 27 and in proportion."
+        None,
+        ge=1,
+        title="Fewest signals",
+        description="Paper: h, the fewest voxels in a part. Unset, 6 of 27 and in proportion.",
     )
-    penalty_k: float = Field(2.0, gt=1, description="Paper: K of the Birgé–Massart penalty.")
-    penalty_theta: float = Field(2.0, gt=0, description="Paper: θ of the Birgé–Massart penalty.")
+    penalty_k: float = Field(
+        2.0, gt=1, title="Penalty K", description="Paper: K of the Birgé–Massart penalty."
+    )
+    penalty_theta: float = Field(
+        2.0, gt=0, title="Penalty θ", description="Paper: θ of the Birgé–Massart penalty."
+    )
     threshold: float | None = Field(
         None,
         description="Paper: the grey level above which F is a passage. Unset, a 1D watershed finds the hills.",
@@ -104,7 +141,7 @@ def check_vesicles(image: ImageInfo, masks: ImageInfo | None, parameters: Vesicl
         raise UnusableError("shortest must be at most half of the window, and of the movie's frames.")
     vesicle_channel(image, parameters)
     site_voxels(image, parameters)
-    if masks is not None:
+    if masks is not None and masks.format != ROI_SET:
         planes = masks.sizes.T * masks.sizes.Z * masks.sizes.C
         if (masks.sizes.Y, masks.sizes.X) != (sizes.Y, sizes.X) or planes not in (1, sizes.Z):
             raise UnusableError(

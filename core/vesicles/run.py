@@ -4,6 +4,7 @@ from core.analysis import Outcome, Task
 from core.results.report import Report
 from core.threads import each_in_parallel
 from core.vesicles import default, paper
+from core.vesicles.fits import FITS, keeping_fits
 from core.vesicles.flow_files import write_flow
 from core.vesicles.maps import write_maps
 from core.vesicles.movie import Movie
@@ -18,9 +19,9 @@ METHODS = {"default": default.analyse, "paper": paper.analyse}
 
 def run(task: Task[VesicleParameters]) -> Outcome[VesicleStatistics]:
     parameters = task.parameters
-    traffic = METHODS[parameters.preset](
-        Movie.of(task.image, task.masks, parameters), parameters, task.progress
-    )
+    with keeping_fits(task.folder / FITS) as keep:
+        movie = Movie.of(task.image, task.masks, parameters)
+        traffic = METHODS[parameters.preset](movie, parameters, task.progress, keep)
     writers = task.progress.over([write_maps, write_flow, write_tables], "Writing results")
     each_in_parallel(lambda write: write(task.folder, traffic), writers)
     statistics = summarise(
@@ -30,6 +31,6 @@ def run(task: Task[VesicleParameters]) -> Outcome[VesicleStatistics]:
     def report() -> Report:
         from core.vesicles.report.page import draw  # matplotlib is slow to import.
 
-        return draw(traffic, statistics, task.parameters)
+        return draw(traffic, statistics, task.parameters, task.folder / FITS)
 
     return Outcome(statistics, traffic.warnings, report)

@@ -2,12 +2,7 @@
 
 from pydantic import BaseModel, Field
 
-
-class Histogram(BaseModel):
-    """`counts[i]` is how often `values[i]` occurs. Values that never occur are left out."""
-
-    values: list[int] = Field(examples=[[1, 2, 3]])
-    counts: list[int] = Field(examples=[[410, 96, 12]])
+from core.comparable import Histogram
 
 
 class ImagingStatistics(BaseModel):

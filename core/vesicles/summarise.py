@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from core.comparable import Histogram
 from core.vesicles.flow import Flow
 from core.vesicles.passages import sojourns
-from core.vesicles.statistics import FlowStatistics, Histogram, Recall, VesicleStatistics
+from core.vesicles.statistics import FlowStatistics, Recall, VesicleStatistics
 from core.vesicles.traffic import Traffic
 
 

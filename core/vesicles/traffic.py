@@ -1,6 +1,5 @@
 """What a method found in a movie."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,25 +12,12 @@ from core.vesicles.passages import sojourns
 
 
 @dataclass(frozen=True)
-class Trace:
-    """What the dynamic programme was fed at one site, `signals[t, signal]`, and its fit: F and the lower level."""
-
-    site: int
-    window: range
-    quantity: str
-    signals: np.ndarray
-    high: np.ndarray
-    low: np.ndarray
-
-
-@dataclass(frozen=True)
 class Traffic:
-    """`active` has a flag for each site, and `cell` one for each voxel. `trace` gives a busy site's, if any."""
+    """`active` has a flag for each site, and `cell` one for each voxel."""
 
     movie: Movie
     active: np.ndarray
     passages: np.ndarray
-    trace: Callable[[], Trace | None]
     warnings: list[str]
     cell: np.ndarray
     imaging: Imaging | None = None

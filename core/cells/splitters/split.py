@@ -1,6 +1,7 @@
 """What a splitter makes of a clump."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from core.cells.clumps import Clump
 from core.cells.junctions import Junction
@@ -14,7 +15,7 @@ class Split:
 
     clump: Clump
     cells: list[Patch]
-    method: Method
+    method: Method | Literal["given"]
     resolved: bool
     used: tuple[Junction, ...] = ()
     confidences: list[float] | None = None

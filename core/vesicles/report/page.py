@@ -1,5 +1,7 @@
 """The vesicles' part of report.html."""
 
+from pathlib import Path
+
 from core.results.report import Report
 from core.vesicles.parameters import VesicleParameters
 from core.vesicles.report import flow as flow_pictures
@@ -8,7 +10,9 @@ from core.vesicles.statistics import ImagingStatistics, VesicleStatistics
 from core.vesicles.traffic import Traffic
 
 
-def draw(traffic: Traffic, statistics: VesicleStatistics, parameters: VesicleParameters) -> Report:
+def draw(
+    traffic: Traffic, statistics: VesicleStatistics, parameters: VesicleParameters, fits: Path
+) -> Report:
     backdrop = pictures.brightest(traffic)
     shown = [pictures.activity(traffic, backdrop)]
     if statistics.passages:
@@ -16,8 +20,7 @@ def draw(traffic: Traffic, statistics: VesicleStatistics, parameters: VesiclePar
         if traffic.flow:
             shown.append(flow_pictures.flow_map(traffic, traffic.flow, backdrop))
             shown += flow_pictures.kymograph(traffic, traffic.flow)
-        if trace := traffic.trace():
-            shown.append(pictures.busy_site(traffic, trace))
+        shown.append(pictures.busy_site(traffic, fits))
         shown.append(pictures.histograms(statistics))
     if statistics.sensitivity:
         shown.append(pictures.recall_curve(statistics.sensitivity, traffic.passages["amplitude"]))

@@ -1,5 +1,7 @@
 """The figures by which a biologist checks the traffic."""
 
+from pathlib import Path
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
@@ -7,10 +9,12 @@ from matplotlib.ticker import MaxNLocator
 
 from core.results.figures import BLUE, ORANGE, VERMILION, WIDTH, height_for, panels, show_plane
 from core.results.report import Picture
+from core.vesicles.fits import read_fit
 from core.vesicles.maps import moved
 from core.vesicles.statistics import Recall, VesicleStatistics
-from core.vesicles.traffic import Trace, Traffic
+from core.vesicles.traffic import Traffic
 
+SITE_FRAMES = 120
 PROJECTED_FRAMES = 200  # Enough to show the routes; bounds the time that a long movie's report takes.
 
 
@@ -77,24 +81,32 @@ def frequency_and_sojourn(traffic: Traffic, backdrop: np.ndarray) -> Picture:
     return picture("Frequency and sojourn", "At each site; in a 3D movie, the greatest along depth.", above)
 
 
-def busy_site(traffic: Traffic, trace: Trace) -> Picture:
-    grid = traffic.movie.grid
-    raw = [still_frame(traffic, t)[grid.voxels_of(trace.site)].ravel() for t in trace.window]
+def busy_site(traffic: Traffic, fits: Path) -> Picture:
+    grid, site = traffic.movie.grid, int(traffic.counts.argmax())
+    passages = traffic.passages[traffic.passages["site"] == site]
+    start = max(
+        min(passages["start"][len(passages) // 2] - SITE_FRAMES // 2, len(traffic.movie) - SITE_FRAMES), 0
+    )
+    frames = range(start, min(start + SITE_FRAMES, len(traffic.movie)))
+    curves = read_fit(fits, site, frames)
     axes = panels(2 if traffic.imaging else 1, 1, WIDTH / 2.3)[1]
-    axes[0].plot(trace.window, raw, color="0.7", linewidth=0.5)
+    axes[0].plot(
+        frames, [still_frame(traffic, t)[grid.voxels_of(site)].ravel() for t in frames], "0.7", lw=0.5
+    )
     axes[0].set_ylabel("grey level")
-    if traffic.imaging:
-        axes[1].plot(trace.window, trace.signals, ".", color="0.3")
-    else:
-        axes[0].step(trace.window, trace.low, where="mid", color=BLUE, label="lower level")
-    axes[-1].step(trace.window, trace.high, where="mid", color=VERMILION, linewidth=2, label="F")
-    axes[-1].set(xlabel="frame", ylabel=trace.quantity)
+    if "chance" in curves:
+        axes[1].plot(frames, curves["chance"], ".", color="0.3")
+        axes[1].set_ylabel("chance of a vesicle")
+    if "lower" in curves:
+        axes[0].step(frames, curves["lower"], where="mid", color=BLUE, label="lower level")
+    axes[-1].step(frames, curves["fit"], where="mid", color=VERMILION, linewidth=2, label="F")
+    axes[-1].set_xlabel("frame")
     axes[-1].legend(frameon=False)
     for panel in axes:
-        panel.set_xlim(trace.window.start - 0.5, trace.window.stop - 0.5)
-        for passage in traffic.passages[traffic.passages["site"] == trace.site]:
+        panel.set_xlim(frames.start - 0.5, frames.stop - 0.5)
+        for passage in passages[(passages["stop"] > frames.start) & (passages["start"] < frames.stop)]:
             panel.axvspan(passage["start"] - 0.5, passage["stop"] - 0.5, color=ORANGE, alpha=0.2, linewidth=0)
-    z, y, x = np.unravel_index(trace.site, grid.shape)
+    z, y, x = np.unravel_index(site, grid.shape)
     caption = f"Site z={z}, y={y}, x={x}: its voxels in grey, the dynamic programme's fit F, and its passages shaded."
     return picture("A busy site", caption, axes[0])
 

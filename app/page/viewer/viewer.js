@@ -1,0 +1,145 @@
+// The movie with an analysis's overlay on it, and the controls that all analyses share.
+
+import { button, fill, h, number, pause, tick } from "../dom.js";
+import { CellOverlay } from "./cells.js";
+import { GREY, Picture } from "./picture.js";
+import { Stage } from "./stage.js";
+import { VesicleOverlay } from "./vesicles.js";
+
+const OVERLAYS = { cells: CellOverlay, vesicles: VesicleOverlay };
+const PLAY_MS = 80, PAN = 60, ZOOM = 1.5;
+const KEYS = "In the image: ← → frames, ↑ ↓ slices, Space plays, + − 0 zoom, Shift and arrows pan, Enter picks the middle.";
+
+/** What an overlay offers. This one serves an analysis that has no other. */
+class NoOverlay {
+  channels = [{ c: 0, name: "Image", colour: GREY }];
+  layers = {}; // By name: whether it is shown.
+  panel = h("div");
+  async start() {} // Load the tables.
+  async load(_t) {} // What `show` needs for a frame.
+  show(_loaded) {}
+  draw(_context, _screenPixel) {}
+  pick(_x, _y) {}
+}
+
+export async function showViewer(panel, job, summary, signal) {
+  const viewer = new Viewer(job, summary, signal);
+  fill(panel, viewer.element);
+  await Promise.all([viewer.go({}), viewer.overlay.start().then(() => viewer.stage.draw())]);
+}
+
+class Viewer {
+  t = 0; // What is shown. `z` is null for the greatest value of all slices.
+  z = null;
+  wanted = { t: 0, z: null };
+  readout = h("output", { class: "hint" });
+  trouble = h("p", { class: "warning", hidden: true });
+
+  constructor(job, summary, signal) {
+    Object.assign(this, { job, summary, signal, sizes: summary.input.sizes });
+    this.overlay = new (OVERLAYS[job.analysis] ?? NoOverlay)(this);
+    this.picture = new Picture(job, summary, this.overlay.channels, { onchange: () => this.stage.draw(), signal });
+    this.stage = new Stage(this.sizes, summary.input.pixel_um, {
+      ondraw: (context, pixel) => (this.picture.draw(context), this.overlay.draw(context, pixel)),
+      onpick: (x, y) => this.#inside(x, y) && this.overlay.pick(x, y),
+      onhover: (x, y) => (this.readout.value = this.#inside(x, y) ? `x ${x | 0}, y ${y | 0}: ${this.picture.valuesAt(x, y).join(" · ")}` : ""),
+      signal,
+    });
+    this.stage.canvas.addEventListener("keydown", (event) => this.#press(event));
+    this.element = h("div", { class: "viewer" },
+      h("div", { class: "card screen" }, this.#topBar(), this.stage.canvas, this.trouble, this.#sliders(), this.picture.element, h("p", { class: "hint" }, KEYS)),
+      h("aside", { class: "card side" }, this.overlay.panel));
+  }
+
+  #inside(x, y) {
+    return x >= 0 && y >= 0 && x < this.sizes.X && y < this.sizes.Y;
+  }
+
+  #topBar() {
+    const { layers } = this.overlay;
+    return h("div", { class: "strip" },
+      Object.keys(layers).map((name) => tick(name, layers[name], (on) => ((layers[name] = on), this.stage.draw()))),
+      h("span", { class: "grow" }), this.readout,
+      h("div", { class: "joined" },
+        button("−", () => this.stage.zoomBy(1 / ZOOM), { "aria-label": "Zoom out" }),
+        button("+", () => this.stage.zoomBy(ZOOM), { "aria-label": "Zoom in" }),
+        button("Fit", () => this.stage.fit())));
+  }
+
+  #sliders() {
+    const slider = (label, axis, length) =>
+      h("input", { type: "range", min: 0, max: length - 1, value: 0, "aria-label": label, oninput: (e) => this.go({ [axis]: e.target.valueAsNumber }) });
+    this.time = slider("Frame", "t", this.sizes.T);
+    this.depth = slider("Slice", "z", this.sizes.Z);
+    this.player = h("button", { onclick: () => this.#play() }, "Play");
+    this.flat = tick("All slices", true, (on) => this.go({ z: on ? null : this.depth.valueAsNumber }));
+    [this.timeText, this.depthText] = [h("output"), h("output")];
+    return h("div", { class: "sliders" },
+      this.sizes.T > 1 && [this.player, this.time, this.timeText],
+      this.sizes.Z > 1 && [this.flat, this.depth, this.depthText]);
+  }
+
+  #press(event) {
+    const { stage, wanted } = this, pan = PAN / stage.zoom;
+    const [right, down] = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] }[event.key] ?? [];
+    const action = {
+      "+": () => stage.zoomBy(ZOOM), "=": () => stage.zoomBy(ZOOM), "-": () => stage.zoomBy(1 / ZOOM), 0: () => stage.fit(),
+      " ": () => this.#play(), Enter: () => this.overlay.pick(stage.x, stage.y),
+    }[event.key];
+    if (event.ctrlKey || event.metaKey || event.altKey || (right === undefined && !action)) return;
+    event.preventDefault();
+    if (action) action();
+    else if (event.shiftKey) stage.look(stage.x + right * pan, stage.y + down * pan);
+    else if (right) this.go({ t: wanted.t + right });
+    else if (this.sizes.Z > 1) this.go({ z: wanted.z === null ? this.depth.valueAsNumber : wanted.z - down });
+  }
+
+  async #play() {
+    const run = (this.playing = this.playing ? null : {});
+    fill(this.player, run ? "Pause" : "Play");
+    while (run && this.playing === run && !this.signal.aborted) {
+      await Promise.all([this.go({ t: (this.wanted.t + 1) % this.sizes.T }), pause(PLAY_MS)]);
+    }
+  }
+
+  /** Resolves once it is shown. One frame loads at a time, and those that a slider has passed are skipped. */
+  go({ t = this.wanted.t, z = this.wanted.z }) {
+    const within = (value, length) => Math.min(Math.max(Math.round(value), 0), length - 1);
+    this.wanted = { t: within(t, this.sizes.T), z: z === null ? null : within(z, this.sizes.Z) };
+    this.time.value = this.wanted.t;
+    this.depth.value = this.wanted.z ?? this.depth.value;
+    this.flat.firstChild.checked = z === null;
+    return (this.loading ??= this.#catchUp().finally(() => (this.loading = null)));
+  }
+
+  async #catchUp() {
+    let shown, forwards;
+    while (shown !== this.wanted) {
+      shown = this.wanted;
+      forwards = shown.t >= this.t;
+      const [planes, loaded] = await Promise.allSettled(this.#load(shown.t, shown.z));
+      if (this.signal.aborted) return;
+      this.#show(shown, planes, loaded);
+    }
+    const next = shown.t + (forwards ? 1 : -1);
+    if (next >= 0 && next < this.sizes.T) Promise.allSettled(this.#load(next, shown.z));
+  }
+
+  #load(t, z) {
+    return [this.picture.load(t, z), this.overlay.load(t)];
+  }
+
+  #show({ t, z }, planes, loaded) {
+    const error = planes.reason ?? loaded.reason, interval = this.summary.input.interval_s;
+    if (planes.value) this.picture.show(planes.value, (z === null) !== (this.z === null));
+    else this.picture.planes = null;
+    Object.assign(this, { t, z });
+    this.overlay.show(loaded.value);
+    fill(this.trouble, planes.reason?.status === 404 ? "The image has been deleted, so only the result is shown." : error?.message);
+    this.trouble.hidden = !error;
+    this.timeText.value = `Frame ${t}${interval ? `, ${number(t * interval)} s` : ""}`;
+    this.depthText.value = z === null ? "Brightest" : `Slice ${z}`;
+    this.stage.draw();
+    this.stage.canvas.dataset.frame = t;
+  }
+}

@@ -1,0 +1,141 @@
+// One input: its upload, what was read from it, the user's corrections and its labels.
+
+import { get, query, remove, request, upload } from "../api.js";
+import { button, facts, field, fill, h, number, problem, select, tick } from "../dom.js";
+
+let uploads = Promise.resolve(); // One at a time, so that the first is soon there to look at.
+
+export class Card {
+  /** Of `files` to upload, or of a `dataset` that is there already. */
+  constructor({ files, dataset }, { onchange, onremove }) {
+    Object.assign(this, { files, dataset, onchange, options: {}, read: null, stop: new AbortController() });
+    const names = files?.map((file) => file.name) ?? dataset.files;
+    this.name = names.length > 1 ? `${names[0]} and ${names.length - 1} more` : names[0];
+    this.picture = h("div", { class: "thumbnail" });
+    this.status = h("div");
+    this.inputs = Object.fromEntries(["condition", "replicate", "others"].map((name) => [name, h("input", { name })]));
+    this.masks = h("input", { type: "file" });
+    this.series = h("div", { class: "contents" });
+    this.corrections = this.#corrections();
+    const close = button("Remove", () => (this.#discard(), onremove(this)), { class: "quiet", "aria-label": `Remove ${this.name}` });
+    this.element = h("article", { class: "card input", "aria-label": this.name }, this.picture,
+      h("div", {}, h("header", {}, h("h3", {}, this.name), close), this.status,
+        h("div", { class: "fields" }, field("Condition", this.inputs.condition), field("Replicate", this.inputs.replicate)),
+        this.corrections, this.#more()));
+    this.refresh();
+  }
+
+  #corrections() {
+    const option = (name, label, hint, attributes) => {
+      const onchange = ({ target }) => this.#correct(name, target.value.trim() && (attributes ? Number(target.value) : target.value.trim()));
+      return field(label, h("input", { name, placeholder: "As in the file", onchange, ...attributes }), hint);
+    };
+    const positive = { type: "number", step: "any", min: 0 };
+    return h("details", {}, h("summary", {}, "Correct axes or calibration"),
+      h("div", { class: "fields" }, this.series,
+        option("axes", "Axes", "In their stored order, such as TZYX."),
+        option("pixel_um", "Pixel size (µm)", null, positive),
+        option("z_step_um", "Z step (µm)", null, positive),
+        option("interval_s", "Frame interval (s)", null, positive)),
+      tick("The files are unrelated fields, whose numbers may have gaps", false, (on) => this.#correct("allow_gaps", on || "")));
+  }
+
+  #more() {
+    return h("details", {}, h("summary", {}, "Masks and more labels"),
+      h("div", { class: "fields wide" },
+        field("Masks", this.masks, "For vesicles, the region to analyse: an image or ImageJ ROIs. For cells, nuclei and foreground."),
+        field("More labels", this.inputs.others, "Such as: well=A1, day=3")));
+  }
+
+  #correct(name, value) {
+    if (value === "") delete this.options[name];
+    else this.options[name] = value;
+    this.refresh();
+  }
+
+  /** `ready` settles once what is shown is what a job would read. */
+  refresh() {
+    this.ready = Promise.resolve(this.ready).then(async () => {
+      this.read = null;
+      try {
+        this.dataset ??= await this.#upload();
+        this.#show((this.read = await get(this.dataset.links.self + query(this.options))));
+      } catch (error) {
+        fill(this.status, problem(error.message), error.status !== 422 && button("Try again", () => this.refresh()));
+        this.corrections.open ||= /\baxes\b|allow_gaps/.test(error.message);
+      }
+      this.onchange();
+    });
+  }
+
+  #upload() {
+    const bar = h("progress", { value: 0, "aria-label": "Upload" });
+    const text = h("p", { class: "hint" }, "Waiting to upload");
+    const onprogress = (share) => ((bar.value = share), fill(text, share < 1 ? `Uploading, ${Math.floor(100 * share)}%` : "Reading"));
+    const send = () => upload(this.files, { parameters: this.options }, { onprogress, signal: this.stop.signal });
+    fill(this.status, bar, text);
+    return (uploads = uploads.then(send, send));
+  }
+
+  #show(read) {
+    const { T, Z, Y, X } = read.sizes;
+    const stated = (value, unit) => (value ? `${number(value, 4)} ${unit}` : h("em", {}, "not stated"));
+    fill(this.status,
+      facts([
+        ["Image", `${X} × ${Y} pixels, ${read.dtype}, ${read.format}`],
+        ["Frames", [`${T}`, T > 1 && [", interval ", stated(read.interval_s, "s")]]],
+        Z > 1 && ["Slices", [`${Z}, step `, stated(read.z_step_um, "µm")]],
+        ["Pixel", stated(read.pixel_um, "µm")],
+        read.channels.length > 1 && ["Channels", read.channels.join(", ")],
+      ]),
+      read.assumptions.map((text) => h("p", { class: "warning" }, text)));
+    if (read.series.length > 1 && !this.series.firstChild) {
+      const choices = select([["", "Choose one"], ...read.series.entries()], { onchange: (e) => this.#correct("series", e.target.value) });
+      fill(this.series, field("Series", choices));
+      this.corrections.open = true;
+    }
+    this.#preview(read, 0);
+  }
+
+  async #preview(read, c) {
+    const at = query({ ...this.options, z: Math.floor(read.sizes.Z / 2), c });
+    const png = await request(this.dataset.links.plane + at).then((answer) => answer.blob(), () => null);
+    const image = png && h("img", { src: URL.createObjectURL(png), alt: `The first frame of ${this.name}` });
+    image?.addEventListener("load", () => URL.revokeObjectURL(image.src));
+    const channels = select([...read.channels.entries()].map(([n, name]) => [n, `Channel ${name}`]), {
+      "aria-label": "Previewed channel",
+      onchange: (event) => this.#preview(read, event.target.value),
+    });
+    channels.value = c;
+    fill(this.picture, image, read.channels.length > 1 && channels);
+  }
+
+  /** An upload that this card made and no job uses goes with it. */
+  #discard() {
+    this.stop.abort();
+    if (this.files) this.ready.then(() => this.dataset && remove(this.dataset.links.self)).catch(() => {});
+  }
+
+  #labels() {
+    const { condition, replicate, others } = this.inputs;
+    const pairs = others.value.split(",").filter((text) => text.trim()).map((text) => {
+      if (!text.includes("=")) throw new Error(`Write the label “${text.trim()}” as name=value.`);
+      return text.split(/=(.*)/s, 2);
+    });
+    const all = [["condition", condition.value], ["replicate", replicate.value], ...pairs];
+    return Object.fromEntries(all.map((pair) => pair.map((text) => text.trim())).filter(([, value]) => value));
+  }
+
+  /** This input's part of a new job. */
+  async order() {
+    const labels = this.#labels();
+    const [file] = this.masks.files;
+    if (file && file !== this.sent?.file) this.sent = { file, id: (await upload([file], { masks: true })).id };
+    return { dataset_id: this.dataset.id, masks_dataset_id: file ? this.sent.id : null, labels, parameters: this.options };
+  }
+
+  refuse(message) {
+    this.status.querySelector(".problem")?.remove();
+    this.status.append(problem(message));
+  }
+}

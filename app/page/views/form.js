@@ -1,0 +1,55 @@
+// A form made from the JSON Schema of an analysis's parameters.
+
+import { field, fill, h, select } from "../dom.js";
+
+/** What the file's own card sets. */
+export const READ_OPTIONS = ["axes", "series", "allow_gaps", "pixel_um", "z_step_um", "interval_s"];
+
+export const readOptions = (parameters) =>
+  Object.fromEntries(Object.entries(parameters).filter(([name]) => READ_OPTIONS.includes(name)));
+
+const UNSET = ["", "Automatic"];
+
+/** An element, and a function that gives its value, or undefined where it is left alone. */
+function control(name, schema) {
+  const { type, enum: choices, minimum, maximum } = { ...schema, ...schema.anyOf?.[0] };
+  if (name.endsWith("channel")) {
+    const element = select([UNSET], { "data-channels": true });
+    return [element, () => (element.value === "" ? undefined : Number(element.value))];
+  }
+  if (choices || type === "boolean") {
+    const options = choices?.map((each) => [JSON.stringify(each), each]) ?? [["true", "Yes"], ["false", "No"]];
+    const element = select(schema.default === null ? [UNSET, ...options] : options);
+    const usual = (element.value = schema.default === null ? "" : JSON.stringify(schema.default));
+    return [element, () => (element.value === usual ? undefined : JSON.parse(element.value))];
+  }
+  const numeric = type === "number" || type === "integer";
+  const limits = numeric ? { type: "number", step: type === "integer" ? 1 : "any", min: minimum, max: maximum } : {};
+  const element = h("input", { placeholder: schema.default ?? UNSET[1], ...limits });
+  const parsed = (text) => (numeric ? Number(text) : type === "array" ? text.match(/[^\s,;[\]]+/g) : text);
+  return [element, () => (element.value.trim() ? parsed(element.value) : undefined)];
+}
+
+export function parameterForm(schema) {
+  const controls = Object.entries(schema.properties)
+    .filter(([name]) => !READ_OPTIONS.includes(name))
+    .map(([name, property]) => {
+      const [element, value] = control(name, property);
+      const hint = property.description?.replaceAll("`", "");
+      element.name = name;
+      return { name, value, row: field(property.title, element, hint), basic: schema["x-basic"]?.includes(name) };
+    });
+  const rows = (basic) => h("div", { class: "fields" }, controls.filter((c) => !!c.basic === basic).map((c) => c.row));
+  const element = h("div", {}, rows(true), h("details", {}, h("summary", {}, "Advanced settings"), rows(false)));
+  return {
+    element,
+    values: () => Object.fromEntries(controls.map((c) => [c.name, c.value()]).filter(([, v]) => v !== undefined)),
+    setChannels(names) {
+      for (const list of element.querySelectorAll("[data-channels]")) {
+        const { value } = list;
+        fill(list, [...select([UNSET, ...names.map((name, c) => [c, name === `${c}` ? name : `${c}: ${name}`])]).children]);
+        list.value = value < names.length ? value : "";
+      }
+    },
+  };
+}

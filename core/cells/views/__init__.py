@@ -1,0 +1,1 @@
+"""Details of a cells result, for the viewer."""

@@ -1,0 +1,1 @@
+"""What starts from results instead of an image: a comparison, a score, an export."""

@@ -1,0 +1,1 @@
+"""Conditions against a control, with the replicate as the unit of the test."""

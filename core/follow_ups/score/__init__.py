@@ -1,0 +1,1 @@
+"""A cells result against the user's own outlines."""

@@ -1,0 +1,24 @@
+"""What is settled for masks, and only for them, by the image that they lie over."""
+
+from pathlib import Path
+
+from core.images.axes import long_axes
+from core.images.info import ImageInfo
+from core.images.stack import Stack
+
+
+def own_outlines(files: list[Path]) -> list[Path]:
+    """Of a cells result's masks.zip, the cells. Any other files stay as they are."""
+    ours = {file.name for file in files} == {"cells.ome.tif", "nuclei.ome.tif"}
+    return [file for file in files if not ours or file.name == "cells.ome.tif"]
+
+
+def mask_axes(stack: Stack, over: ImageInfo | None) -> str | None:
+    """napari and NumPy save labels without naming their axes, and tifffile calls 3 or 4 planes a colour."""
+    long = long_axes(stack)
+    axes = "".join(stack.axes[i] for i in long)
+    if not axes.endswith("YX") or set(axes) <= set("TZCYX") or len(axes) > 4:
+        return None
+    if len(axes) == 4:
+        return "TCYX"
+    return "TYX" if over and stack.shape[long[0]] == over.sizes.T else "CYX"

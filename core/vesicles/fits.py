@@ -1,0 +1,66 @@
+"""fits.npz: the dynamic programme's fit at each site that it looked at, written a window at a time."""
+
+import zipfile
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+FITS = "fits.npz"
+
+
+@dataclass(frozen=True)
+class Fits:
+    """Of one window. Each curve is [row, t], for the site `sites[row]`; `fit` is F."""
+
+    window: range
+    sites: np.ndarray
+    curves: dict[str, np.ndarray]
+
+
+Keep = Callable[[Fits], None]
+
+
+def forget(_: Fits) -> None:
+    """For a caller that wants only the passages."""
+
+
+@contextmanager
+def keeping_fits(path: Path) -> Iterator[Keep]:
+    """A curve is stored as the lengths of its runs of one value, row after row, and those values."""
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+
+        def keep(fits: Fits) -> None:
+            arrays = {"sites": fits.sites}
+            for name, curve in fits.curves.items():
+                values = curve.ravel()
+                changes = np.flatnonzero(np.r_[True, values[1:] != values[:-1]][: len(values)])
+                arrays |= {
+                    f"{name}/runs": np.diff(changes, append=len(values)).astype(np.uint32),
+                    f"{name}/values": values[changes],
+                }
+            for name, array in arrays.items():
+                with archive.open(f"{fits.window.start}/{fits.window.stop}/{name}.npy", "w") as entry:
+                    np.save(entry, array)
+
+        yield keep
+
+
+def read_fit(path: Path, site: int, frames: range) -> dict[str, np.ndarray]:
+    """Each curve of one site. It is NaN in a window in which the site was not looked at."""
+    curves: dict[str, np.ndarray] = defaultdict(
+        lambda: np.full(len(frames), np.nan), fit=np.full(len(frames), np.nan)
+    )
+    with np.load(path) as stored:
+        for key in (key for key in stored if key.endswith("/runs")):
+            start, stop, name, _ = key.split("/")
+            t = np.arange(max(int(start), frames.start), min(int(stop), frames.stop))
+            for row in np.flatnonzero(stored[f"{start}/{stop}/sites"] == site) if len(t) else ():
+                runs = np.searchsorted(
+                    stored[key].cumsum(), row * (int(stop) - int(start)) + t - int(start), "right"
+                )
+                curves[name][t - frames.start] = stored[f"{start}/{stop}/{name}/values"][runs]
+    return dict(curves)

@@ -1,0 +1,1 @@
+"""Details of a vesicles result, for the viewer."""

@@ -1,0 +1,151 @@
+"""`vesigram submit`: a job for each file, and a journal by which a second run does only what is left."""
+
+import hashlib
+import itertools
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from core.errors import UnusableError
+from vesigram.client import Client, Job, ServiceError, UnreachableError
+
+JOURNAL = ".submitted.jsonl"
+SHARED_CAUSES = (401, 403, 404, 429, 502, 503, 504)  # The next file would fare no better.
+
+
+@dataclass(frozen=True)
+class Entry:
+    """`request` changes with the file's size or time, and with any option."""
+
+    request: str
+    job: str
+    folder: str
+
+
+class Journal:
+    """It is only added to, a line at a time, so an interruption loses nothing."""
+
+    def __init__(self, out: Path) -> None:
+        self._out, self._path = out, out / JOURNAL
+        lines = self._path.read_bytes().split(b"\n")[:-1] if self._path.exists() else []
+        self._entries = {file: Entry(**entry) for file, entry in map(json.loads, lines)}
+
+    def entry(self, file: Path) -> Entry | None:
+        return self._entries.get(str(file.resolve()))
+
+    def note(self, file: Path, request: str, job: Job) -> Entry:
+        old = self.entry(file)
+        entry = self._entries[str(file.resolve())] = Entry(
+            request, job.id, old.folder if old else self._name(file)
+        )
+        with self._path.open("a", encoding="utf-8") as journal:
+            journal.write(json.dumps([str(file.resolve()), vars(entry)]) + "\n")
+        return entry
+
+    def _name(self, file: Path) -> str:
+        """The file's, with its folder's before it if another has that name."""
+        taken = {
+            each.casefold()
+            for each in (*(e.folder for e in self._entries.values()), *(p.name for p in self._out.iterdir()))
+        }
+        stem, parent = file.resolve().stem.removesuffix(".ome"), file.resolve().parent.name
+        names = itertools.chain(
+            [stem, f"{parent}-{stem}"], (f"{parent}-{stem}-{n}" for n in itertools.count(2))
+        )
+        return next(name for name in names if name.casefold() not in taken)
+
+
+def submit_files(
+    url: str | None,
+    analysis: str,
+    files: list[Path],
+    out: Path,
+    options: dict[str, Any],
+    parameters: dict[str, Any],
+) -> None:
+    if taken := parameters.keys() & {*options, "analysis", "image"}:
+        raise UnusableError(f"Unknown parameter '{min(taken)}'. `vesigram analyses` lists the parameters.")
+    try:
+        with Client(url) as client:
+            Batch(client, analysis, out, options | parameters).run(files)
+    except ServiceError as error:
+        raise UnusableError(str(error)) from None
+
+
+class Batch:
+    """`options` are those of `Client.submit`."""
+
+    def __init__(self, client: Client, analysis: str, out: Path, options: dict[str, Any]) -> None:
+        try:
+            out.mkdir(parents=True, exist_ok=True)
+            self._journal = Journal(out)
+        except OSError as error:
+            raise UnusableError(f"Cannot write to {out}: {error.strerror}. Choose another --out.") from None
+        self._client, self._analysis, self._out, self._options = client, analysis, out, options
+        self._failures: dict[Path, str] = {}
+
+    def run(self, files: list[Path]) -> None:
+        """All are submitted before any is awaited, so that the workers need not wait for uploads."""
+        files = list({file.resolve(): file for file in files}.values())
+        jobs = {file: self._tried(self._submit, file) for file in files}
+        for file, job in jobs.items():
+            if job:
+                self._tried(self._fetch, file, job)
+        if self._failures:
+            listed = "".join(f"\n  {file}: {cause}" for file, cause in self._failures.items())
+            raise UnusableError(f"{len(self._failures)} of {len(files)} files failed:{listed}")
+
+    def _tried(self, step: Callable[..., Job | None], file: Path, *more: Job) -> Job | None:
+        try:
+            return step(file, *more)
+        except ServiceError as error:
+            if isinstance(error, UnreachableError) or (error.status in SHARED_CAUSES and not more):
+                raise
+            self._failures[file] = str(error)
+        except (OSError, UnusableError) as error:
+            self._failures[file] = getattr(error, "strerror", None) or str(error)
+        print(f"{file}: failed", flush=True)
+        return None
+
+    def _submit(self, file: Path) -> Job | None:
+        request, entry = self._request(file), self._journal.entry(file)
+        if entry and (folder := self._out / entry.folder).exists():
+            if entry.request != request:
+                raise UnusableError(
+                    f"{folder} is its result under other options, or from before it changed. Choose another --out."
+                )
+            print(f"{file}: already in {folder}", flush=True)
+            return None
+        if entry and entry.request == request and (job := self._still_useful(entry.job)):
+            return job
+        job = self._client.submit(self._analysis, file, **self._options)
+        self._journal.note(file, request, job)
+        return job
+
+    def _still_useful(self, job_id: str) -> Job | None:
+        try:
+            job = self._client.job(job_id)
+        except ServiceError as error:
+            if error.status == 404:
+                return None
+            raise
+        return None if job.record["state"] in ("failed", "cancelled") else job
+
+    def _fetch(self, file: Path, job: Job) -> None:
+        entry = self._journal.entry(file)
+        assert entry
+        print(f"{file}: wrote {job.wait().save(self._out / entry.folder)}", flush=True)
+
+    def _request(self, file: Path) -> str:
+        inputs = (
+            each
+            for path in (file, *(self._options["masks"] or []))
+            for each in (path, *sorted(path.rglob("*")))
+        )
+        stamps = [(status.st_size, status.st_mtime_ns) for status in map(Path.stat, inputs)]
+        asked = json.dumps(
+            [self._analysis, self._options, stamps], sort_keys=True, default=lambda path: path.name
+        )
+        return hashlib.sha256(asked.encode()).hexdigest()

@@ -1,0 +1,126 @@
+"""From a file or an array to a result."""
+
+import json
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack
+from typing import Any, Literal, Self
+from urllib.parse import quote
+
+from vesigram.bars import progress_bars
+from vesigram.client.connection import Connection
+from vesigram.client.jobs import Job, Result
+from vesigram.client.uploads import Image, as_files, is_array
+
+LOCAL = "http://127.0.0.1:8000"
+
+
+class Client:
+    """`url` and `key` default to VESIGRAM_URL and VESIGRAM_KEY, or else to `vesigram serve` on this machine.
+
+    A lost connection or a busy service is tried again for up to `patience_s`.
+    """
+
+    def __init__(
+        self,
+        url: str | None = None,
+        *,
+        key: str | None = None,
+        patience_s: float = 600,
+        progress: bool = True,
+    ) -> None:
+        url, key = (
+            url or os.environ.get("VESIGRAM_URL", LOCAL),
+            os.environ.get("VESIGRAM_KEY") if key is None else key,
+        )
+        self._connection, self._progress = Connection(url, key, patience_s), progress
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def run(self, analysis: str, image: Image, **options: Any) -> Result:
+        """`submit`, and wait for the result."""
+        return self.submit(analysis, image, **options).wait()
+
+    def submit(
+        self,
+        analysis: str,
+        image: Image,
+        *,
+        masks: "Image | None" = None,
+        labels: Mapping[str, object] | None = None,
+        report: bool = True,
+        **parameters: Any,
+    ) -> Job:
+        """`image` is a file, a folder, a list of frames' files, or an array whose `axes` are named, such as "TZYX".
+
+        Every other keyword is a parameter of the analysis.
+        """
+        axes = parameters.pop("axes", None) if is_array(image) else None
+        fields = {"parameters": parameters, "labels": _as_text(labels), "report": report}
+        with progress_bars(self._progress) as bars, ExitStack() as stack:
+            files = stack.enter_context(as_files("file", image, axes, bars))
+            if masks is not None:
+                files += stack.enter_context(as_files("masks", masks, _mask_axes(masks), bars))
+            data = {name: json.dumps(value, default=_plain) for name, value in fields.items()}
+            return self._posted(f"/v1/analyses/{quote(analysis, safe='')}", files=files, data=data)
+
+    def job(self, job_id: str) -> Job:
+        return Job(
+            self._connection, self._connection.get(f"/v1/jobs/{quote(job_id, safe='')}"), self._progress
+        )
+
+    def jobs(self, *, state: str | None = None, labels: Mapping[str, object] | None = None) -> Iterator[Job]:
+        """Yours, newest first."""
+        query = {"label": [f"{key}={value}" for key, value in _as_text(labels).items()], "limit": 500}
+        page = self._connection.get("/v1/jobs", params=query | ({"state": state} if state else {}))
+        while True:
+            yield from (Job(self._connection, record, self._progress) for record in page["items"])
+            if not page["next"]:
+                return
+            page = self._connection.get(page["next"])
+
+    def compare(self, jobs: Iterable[Job], **parameters: Any) -> Result:
+        """Conditions against a control, once all of `jobs` have succeeded."""
+        body = {"job_ids": [job.wait().id for job in jobs], "parameters": parameters}
+        return self._posted("/v1/comparisons", json=body).wait()
+
+    def score(self, job: Job, outlines: Image) -> Result:
+        """A cells result against your outlines: labels (YX, TYX, layers × YX or TCYX), or an ImageJ ROI set."""
+        with (
+            progress_bars(self._progress) as bars,
+            as_files("file", outlines, _mask_axes(outlines), bars) as files,
+        ):
+            dataset = self._connection.post("/v1/datasets", files=files, data={"masks": "true"})
+        try:
+            return self._posted(f"/v1/jobs/{job.wait().id}/scores", json={"dataset_id": dataset["id"]}).wait()
+        finally:
+            self._connection.delete(dataset["links"]["self"])
+
+    def export(self, job: Job, format: Literal["imagej", "qupath", "ctc", "svg"]) -> Result:
+        return self._posted(f"/v1/jobs/{job.wait().id}/exports", json={"format": format}).wait()
+
+    def _posted(self, path: str, **options: Any) -> Job:
+        return Job(self._connection, self._connection.post(path, **options), self._progress)
+
+
+def _mask_axes(masks: Any) -> str | None:
+    """The service takes the planes of CYX for frames or for slices, where the image calls for that."""
+    return "TCYX"[-len(masks.shape) :] if is_array(masks) else None
+
+
+def _as_text(labels: Mapping[str, object] | None) -> dict[str, str]:
+    return {key: str(value) for key, value in (labels or {}).items()}
+
+
+def _plain(value: Any) -> Any:
+    """A NumPy number or array, as JSON can hold it."""
+    if not hasattr(value, "tolist"):
+        raise TypeError(f"A parameter cannot be {value!r}.")
+    return value.tolist()

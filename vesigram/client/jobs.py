@@ -1,0 +1,120 @@
+"""A job on the service, and its result."""
+
+import io
+import tempfile
+import zipfile
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
+
+from vesigram.bars import Listener, progress_bars
+from vesigram.client.connection import Connection
+from vesigram.client.errors import JobError
+from vesigram.client.uploads import Location
+
+if TYPE_CHECKING:
+    import numpy as np
+
+UNFINISHED = ("queued", "running")
+HOLD = {"Prefer": "wait=1"}  # The answer comes the moment that the job ends, and progress shows meanwhile.
+
+
+class Job:
+    """`record` is the job as the API last gave it."""
+
+    def __init__(self, connection: Connection, record: dict[str, Any], progress: bool = True) -> None:
+        self._connection, self.record, self._progress = connection, record, progress
+
+    def __repr__(self) -> str:
+        return "<{analysis} of {name}: {state}, job {id}>".format_map(self.record)
+
+    @property
+    def id(self) -> str:
+        return self.record["id"]
+
+    def wait(self, listener: Listener | None = None) -> "Result":
+        """Raises JobError unless it succeeds. `listener(stage, done, total)` takes the progress bar's place."""
+        with progress_bars(self._progress and not listener) as bars:
+            while self.record["state"] in UNFINISHED:
+                step = self.record["progress"] or {"stage": "Waiting for a worker", "done": 0, "total": 1}
+                (listener or bars)(step["stage"], step["done"], step["total"])
+                self.record = self._connection.get(self.record["links"]["self"], headers=HOLD)
+        if self.record["state"] != "succeeded":
+            error = self.record["error"] or {"detail": "The job was cancelled.", "code": "cancelled"}
+            raise JobError(error["detail"], error["code"])
+        return Result(self._connection, self.record)
+
+    def cancel(self) -> None:
+        self.record = self._connection.post(self.record["links"]["cancel"])
+
+    def delete(self) -> None:
+        """With its result, and the files that were uploaded with it."""
+        self._connection.delete(self.record["links"]["self"])
+
+
+class Result(Job):
+    """A job that has succeeded. Each file is fetched when it is asked for."""
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        return self._connection.get(self.record["links"]["result"])
+
+    @property
+    def statistics(self) -> dict[str, Any]:
+        return self.summary["statistics"]
+
+    @property
+    def files(self) -> list[str]:
+        return list(self.record["links"]["files"])
+
+    def read(self, name: str) -> bytes:
+        self._connection.download(
+            f"{self.record['links']['self']}/files/{quote(name)}", content := io.BytesIO()
+        )
+        return content.getvalue()
+
+    def table(self, name: str) -> "dict[str, np.ndarray]":
+        """Such as `passages` or `cells`: its columns by name, which `pandas.DataFrame` takes as they are."""
+        from vesigram.client.tables import columns_of
+
+        return columns_of(self.read(f"{name.removesuffix('.csv')}.csv").decode())
+
+    def mask(self, name: str) -> "np.ndarray":
+        """Such as `cells` (TCYX) or `activity` (ZYX). It keeps every documented axis, even one of length 1."""
+        import tifffile
+
+        with zipfile.ZipFile(io.BytesIO(self.read("masks.zip"))) as archive:
+            names = [each.removesuffix(".ome.tif") for each in archive.namelist()]
+            if name not in names:
+                raise KeyError(f"The result has no mask {name!r}. Its masks are: {', '.join(names)}.")
+            with tifffile.TiffFile(io.BytesIO(archive.read(f"{name}.ome.tif"))) as tiff:
+                series, axes = (
+                    tiff.series[0],
+                    archive.getinfo(f"{name}.ome.tif").comment.decode() or tiff.series[0].axes,
+                )
+                return series.asarray().reshape([series.sizes.get(axis, 1) for axis in axes])
+
+    def save(self, folder: Location) -> Path:
+        """As `vesigram run` writes it. `folder` must be new or empty, and appears whole or not at all."""
+        out = Path(folder)
+        if out.exists() and any(out.iterdir()):
+            raise FileExistsError(f"{out} is not empty. Choose another folder.")
+        out.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".vesigram-", dir=out.parent) as scratch:
+            for name in self.files:
+                if (
+                    not (path := Path(scratch, "result", name))
+                    .resolve()
+                    .is_relative_to(Path(scratch).resolve())
+                ):
+                    raise ValueError(f"The service names a file outside the result: {name!r}.")
+                path.parent.mkdir(parents=True, exist_ok=True)
+                with path.open("wb") as file:
+                    self._connection.download(self.record["links"]["files"][name], file)
+            if out.exists():  # Keep the user's own folder: a shell may be standing in it.
+                for path in Path(scratch, "result").iterdir():
+                    path.rename(out / path.name)
+            else:
+                Path(scratch, "result").rename(out)
+        return out

@@ -1,0 +1,82 @@
+"""Whatever stands for an image, as the files of a request."""
+
+import io
+import os
+import tempfile
+import zipfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from vesigram.bars import Listener
+
+if TYPE_CHECKING:
+    import numpy as np
+
+Location: TypeAlias = str | os.PathLike[str]
+Image: TypeAlias = "Location | Sequence[Location] | np.ndarray"
+MEGABYTE = 10**6
+
+
+@contextmanager
+def as_files(field: str, image: Image, axes: str | None, listener: Listener) -> Iterator[list[Any]]:
+    """For httpx's `files`. A folder or several files go as one zip, which keeps their names and their tree."""
+    with tempfile.TemporaryDirectory(prefix="vesigram-") as scratch:
+        if is_array(image):
+            path = _saved(Path(scratch, "array.tif"), image, axes)
+        else:
+            paths = [Path(each) for each in ([image] if isinstance(image, str | os.PathLike) else image)]
+            path = paths[0] if len(paths) == 1 and not paths[0].is_dir() else _zipped(Path(scratch), paths)
+        with _Watched(path, listener) as file:
+            yield [(field, (path.name, file))]
+
+
+def is_array(image: object) -> bool:
+    return hasattr(image, "__array__")
+
+
+def _saved(path: Path, array: Any, axes: str | None) -> Path:
+    import numpy as np
+    import tifffile
+
+    pixels = np.asarray(array)
+    if axes and len(axes) != pixels.ndim:
+        raise ValueError(f"axes={axes!r} does not fit an array of shape {pixels.shape}.")
+    if not axes and pixels.ndim > 2:
+        raise ValueError(f"Name the axes of an array of shape {pixels.shape}, such as axes='TZYX' or 'TYXC'.")
+    axes = (axes or "YX").upper().replace("S", "C")
+    order = sorted(range(pixels.ndim), key=lambda n: "TZCYX".find(axes[n]))
+    if not {"Y", "X"} <= set(axes) <= set("TZCYX") or len(set(axes)) < len(axes):
+        raise ValueError(f"axes={axes!r} must have Y and X, and may have T, Z and C, each once.")
+    metadata = {"axes": "".join(axes[n] for n in order)}
+    tifffile.imwrite(path, pixels.transpose(order), photometric="minisblack", metadata=metadata)
+    return path
+
+
+def _zipped(scratch: Path, paths: list[Path]) -> Path:
+    if not paths:
+        raise ValueError("The list of files is empty.")
+    archive = scratch / f"{paths[0].resolve().name}.zip"
+    with zipfile.ZipFile(archive, "w", strict_timestamps=False) as zipped:
+        for path in paths:
+            for file in (
+                sorted(each for each in path.rglob("*") if each.is_file()) if path.is_dir() else [path]
+            ):
+                zipped.write(
+                    file, Path(path.resolve().name if path.is_dir() else path.name, file.relative_to(path))
+                )
+    return archive
+
+
+class _Watched(io.FileIO):
+    """Tells how far it has been read."""
+
+    def __init__(self, path: Path, listener: Listener) -> None:
+        super().__init__(path)
+        self._listener, self._megabytes = listener, path.stat().st_size // MEGABYTE
+
+    def read(self, size: int | None = -1) -> bytes:
+        if self._megabytes:
+            self._listener("Uploading, in MB", self.tell() // MEGABYTE, self._megabytes)
+        return super().read(size)

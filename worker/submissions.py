@@ -1,0 +1,87 @@
+"""From a request to a queued job. What headers, summaries or parameters rule out is refused now."""
+
+import logging
+from collections.abc import Callable
+
+from sqlalchemy import select
+
+from core.analyses import analysis_named
+from core.analysis import parse_options
+from core.follow_ups.table import FOLLOW_UPS, open_result
+from core.run import check
+from worker import datasets, results, webhooks
+from worker.database import lock
+from worker.errors import NotFoundError
+from worker.records import find, fingerprint, once
+from worker.service import Service
+from worker.tables import Dataset, Job, Label
+from worker.turns import next_turn
+
+log = logging.getLogger(__name__)
+
+
+def submit(service: Service, job: Job, dataset: Dataset | None = None, masks: Dataset | None = None) -> Job:
+    """An analysis. The job names its datasets, or new ones come with it and are recorded along with it."""
+    uploaded = [each and each.fingerprint for each in (dataset, masks)]
+    return _queued(service, job, uploaded, lambda: _checked_analysis(service, job, dataset, masks))
+
+
+def submit_follow_up(service: Service, job: Job) -> Job:
+    """A job that starts from the results of `job.job_ids`. Its dataset, if it has one, holds outlines."""
+    return _queued(service, job, job.job_ids, lambda: _checked_follow_up(service, job))
+
+
+def _queued(service: Service, job: Job, inputs: object, checked: Callable[[], list[Dataset]]) -> Job:
+    def queue() -> None:
+        if job.webhook:
+            webhooks.allowed(service.settings, job.webhook)
+            job.webhook_due = 0
+        _record(service, job, checked())
+        log.info("Accepted", extra={"job_id": job.id, "owner": job.owner})
+        service.broker.ring(job.id)
+
+    asked = (job.analysis, job.parameters, job.labels, job.report, job.webhook)
+    job.fingerprint = fingerprint(*asked, job.dataset_id, job.masks_dataset_id, inputs)
+    return once(service, job, queue)
+
+
+def _checked_analysis(
+    service: Service, job: Job, dataset: Dataset | None, masks: Dataset | None
+) -> list[Dataset]:
+    analysis = analysis_named(job.analysis)
+    if dataset is None:
+        dataset = find(service, Dataset, job.dataset_id or "")
+        masks = find(service, Dataset, job.masks_dataset_id) if job.masks_dataset_id else None
+    job.dataset_id, job.masks_dataset_id = dataset.id, masks.id if masks else None
+    job.parameters, job.name = dataset.options | job.parameters, dataset.files[0]
+    parameters = analysis.parse(job.parameters)
+    image = datasets.info(service, dataset, job.parameters)
+    check(analysis, image, datasets.info_over(service, masks, image) if masks else None, parameters)
+    return [dataset, masks] if masks else [dataset]
+
+
+def _checked_follow_up(service: Service, job: Job) -> list[Dataset]:
+    kind, sources = FOLLOW_UPS[job.analysis], [results.succeeded(service, each) for each in job.job_ids]
+    parameters = parse_options(kind.parameters, job.parameters)
+    names = ["summary.json", "report.html"] if kind.name == "export" else ["summary.json"]
+    stored = [open_result(source.id, results.folder(service, source, names)) for source in sources]
+    outlines = [find(service, Dataset, job.dataset_id)] if job.dataset_id else []
+    header = datasets.info_over(service, outlines[0], stored[0].analysed().input) if outlines else None
+    kind.check(stored, header, parameters)
+    job.name = sources[0].name if len(sources) == 1 else f"{len(sources)} results"
+    return outlines
+
+
+def _record(service: Service, job: Job, inputs: list[Dataset]) -> None:
+    with service.sessions.begin() as session:
+        lock(session.connection())  # Or parallel submissions would all find room in the queue.
+        job.turn = next_turn(service, session)
+        session.add(job)
+        session.flush()
+        session.add_all(Label(job_id=job.id, key=key, value=value) for key, value in job.labels.items())
+        for dataset in inputs:
+            held = select(Dataset.id).where(Dataset.id == dataset.id).with_for_update(read=True)
+            if dataset.number is None:
+                datasets.record(session, dataset)
+            elif session.scalar(held) is None:
+                raise NotFoundError(f"The dataset '{dataset.id}' has just been deleted.")
