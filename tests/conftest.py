@@ -5,6 +5,7 @@ from hypothesis import settings
 
 from tests.facility import Facility
 from tests.served import Served
+from vesigram import Client
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -57,3 +58,9 @@ def served(tmp_path_factory, new_backends):
 @pytest.fixture
 def http(served):
     return served.http
+
+
+@pytest.fixture(scope="session")
+def client(served):
+    with Client(str(served.http.base_url), key="") as client:
+        yield client

@@ -52,7 +52,7 @@ class Child:
         return held.rss - getattr(held, "shared", 0)
 
     def order(
-        self, name: str, scratch: Path, note: Callable[[Any], None], **arguments: Any
+        self, name: str, scratch: Path, note: Callable[[Any], None], /, **arguments: Any
     ) -> dict[str, Any]:
         """Have a function of `worker.orders` called, passing its progress to `note`. Gives `result` or `error`."""
         assert self._process.stdin

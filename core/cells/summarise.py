@@ -69,11 +69,11 @@ def warnings_about(
         )
     if len(bare := measures.cells[measures.cells["area_px"] < BARE * measures.cells["nucleus_area_px"]]):
         warnings.append(
-            f"{len(bare)} cells show little but their nucleus, first in frame {bare['frame'][0]}."
+            f"Cells that show little but their nucleus: {len(bare)}, first in frame {bare['frame'][0]}."
         )
     if statistics.nuclei_without_cell:
         warnings.append(
-            f"{statistics.nuclei_without_cell} nuclei lie in no cell body, and were not counted as cells."
+            f"Nuclei that lie in no cell body, and were not counted as cells: {statistics.nuclei_without_cell}."
         )
     if statistics.unresolved_clumps and parameters.splitter == "whole":
         warnings.append(

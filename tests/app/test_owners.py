@@ -18,8 +18,12 @@ def test_a_key_sees_only_its_owners_records_through_every_route(served):
             if "_id}" in path
             for method in methods
         ]
+        bodies = {"scores": {"dataset_id": job["dataset_id"]}, "exports": {"format": "svg"}}
         for stranger in (theirs, served.http):
-            assert {stranger.request(*route).status_code for route in routes} == {404}
+            answers = [stranger.request(*route, json=bodies.get(route[1].split("/")[-1])) for route in routes]
+            assert {(each.status_code, each.json()["detail"][:11]) for each in answers} == {
+                (404, "There is no")
+            }
             assert (
                 stranger.post(
                     "/v1/jobs", json={"analysis": "vesicles", "dataset_id": job["dataset_id"]}
@@ -28,7 +32,12 @@ def test_a_key_sees_only_its_owners_records_through_every_route(served):
             )
         assert theirs.get("/v1/jobs").json()["items"] == theirs.get("/v1/datasets").json()["items"] == []
         assert served.post(theirs, headers=key).json()["id"] != job["id"]
-        assert {ours.get(path).status_code for method, path in routes if method == "get"} == {200}
+        of_vesicles = [
+            path
+            for method, path in routes
+            if method == "get" and not path.endswith(("outlines", "anglegram"))
+        ]
+        assert {ours.get(path).status_code for path in of_vesicles} == {200}
 
 
 def test_keys_are_required_where_set_stored_hashed_and_can_be_revoked(serve):

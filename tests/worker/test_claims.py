@@ -208,9 +208,12 @@ def test_a_data_folder_of_the_first_format_opens_whole(tmp_path, serve):
             values = "'vesicles', 'd', NULL, '{}', :labels, 0, :state, 1, 0, NULL, 1, NULL, NULL, :files, NULL, NULL"
             row = {"number": number, "id": name, "labels": '{"well": "A1"}', "state": state, "files": files}
             connection.execute(text(f"INSERT INTO jobs VALUES (:number, :id, 1, {values})"), row)
+        connection.execute(text("INSERT INTO labels VALUES ('done', 'well', 'A1')"))
     engine.dispose()
     with serve(database_url=None, storage_url=None) as served:
         assert served.http.get("/v1/jobs/done/result").json() == {"format_version": 1}
+        (done,) = served.http.get("/v1/jobs?label=well=A1").json()["items"]
+        assert (done["name"], done["dataset_id"], done["job_ids"]) == ("movie.tif", "d", [])
         assert served.http.get("/v1/datasets/d").json()["sizes"]["T"] == 40
         assert (served.ended("waiting")["state"], served.job("waiting")["labels"]) == (
             "succeeded",

@@ -1,10 +1,10 @@
 """Requests that are safe to repeat, and are repeated for as long as it may help."""
 
-import time
 import uuid
 from collections.abc import Callable
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
+from time import sleep
 from typing import Any, BinaryIO
 
 import httpx
@@ -77,7 +77,7 @@ class Connection:
             waited, pause = waited + delay, min(2 * pause, LONGEST_PAUSE_S)
             if waited > (self._patience_s if self._reached else FIRST_CONTACT_S):
                 raise error
-            time.sleep(delay)
+            sleep(delay)
 
 
 def _address(url: str) -> httpx.URL:

@@ -93,7 +93,8 @@ class Result(Job):
                     tiff.series[0],
                     archive.getinfo(f"{name}.ome.tif").comment.decode() or tiff.series[0].axes,
                 )
-                return series.asarray().reshape([series.sizes.get(axis, 1) for axis in axes])
+                sizes = dict(zip(series.axes, series.shape, strict=True))
+                return series.asarray().reshape([sizes.get(axis, 1) for axis in axes])
 
     def save(self, folder: Location) -> Path:
         """As `vesigram run` writes it. `folder` must be new or empty, and appears whole or not at all."""

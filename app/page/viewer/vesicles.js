@@ -159,7 +159,7 @@ export class VesicleOverlay {
 
   #passageButton(row) {
     const { start, stop, chance_false: doubt, amplitude } = this.passages;
-    const about = `amplitude ${number(amplitude[row])}${isNaN(doubt[row]) ? "" : `, ${Math.round(100 * doubt[row])}% doubt`}`;
+    const about = `peak ${number(amplitude[row], 2)}${isNaN(doubt[row]) ? "" : `, ${Math.round(100 * doubt[row])}% doubt`}`;
     return button([`Frames ${start[row]} to ${stop[row] - 1}`, h("span", { class: "hint" }, about)], () => this.viewer.go({ t: this.#middleOf(row) }));
   }
 

@@ -28,7 +28,8 @@ export async function showJob(view, { id, signal }) {
     ...(report && { Report: (panel) => fill(panel, h("article", { class: "card report" }, [...report.children])) }),
     Files: (panel) => fill(panel, filesOf(job)),
   };
-  const warnings = [...(summary.input?.assumptions ?? []), ...summary.warnings].map((text) => h("p", { class: "warning" }, text));
+  const notes = [...summary.warnings, ...(summary.input?.assumptions ?? [])];
+  const warnings = notes.length > 0 && h("ul", { class: "warning" }, notes.map((text) => h("li", {}, text)));
   status.replaceWith(h("div", {}, report?.querySelector(".headline"), warnings, tabs(panels)));
 }
 

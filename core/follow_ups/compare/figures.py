@@ -56,10 +56,11 @@ def _superplot(panel: Axes, design: Design, measure: Measure, styles: Styles, te
             means.items(), np.linspace(-0.3, 0.3, len(means) + 2)[1:], strict=False
         ):
             points, places[condition, name] = _points(members[name], measure, rng), (x + offset, mean)
+            points = points if len(points) > 1 else np.zeros(0)  # One alone is the mean itself.
             scatter = x + rng.uniform(-0.3, 0.3, len(points))
             panel.plot(scatter, points, ".", color=styles[name]["color"], markersize=4, alpha=0.4, mew=0)
             panel.plot(x + offset, mean, markersize=8, markeredgecolor="black", zorder=3, **styles[name])  # type: ignore[arg-type]
-            highest = max(highest, mean, np.quantile(points, 0.97))
+            highest = max(highest, mean, np.quantile(points, 0.97) if len(points) else 0)
             if (
                 condition in tests
                 and tests[condition].pairs

@@ -43,7 +43,7 @@ class Test(BaseModel):
     unit: str
     condition: str
     control: str
-    test: Literal["paired t", "Welch t", "partly paired t"]
+    test: Literal["paired t", "Welch t"]
     pairs: int
     effect: Literal["ratio", "difference"] = Field(description="A ratio, unless some replicate has a 0.")
     estimate: float = Field(description="Of the geometric means for a ratio; in `unit` for a difference.")

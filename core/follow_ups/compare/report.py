@@ -7,11 +7,7 @@ from core.follow_ups.compare.wording import effect_of, group_rows, p_value, titl
 from core.results.report import Report, Table
 
 SIGNIFICANT = 0.05
-TEST_NAMES = {
-    "paired t": "paired t-tests",
-    "Welch t": "Welch's t-tests",
-    "partly paired t": "t-tests for partly overlapping samples (Derrick et al., 2017)",
-}
+TEST_NAMES = {"paired t": "paired t-tests", "Welch t": "Welch's t-tests"}
 
 
 def draw(design: Design, found: CompareStatistics) -> Report:

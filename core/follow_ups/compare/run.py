@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from core.analysis import Outcome
 from core.comparable import Measure
-from core.follow_ups.compare.design import UNLABELLED, Design, design_of
+from core.follow_ups.compare.design import UNLABELLED, Design, design_of, natural
 from core.follow_ups.compare.inference import UntestableError, adjusted, contrast
 from core.follow_ups.compare.models import CompareParameters, CompareStatistics, Group, Test
 from core.follow_ups.follow_up import Task
@@ -37,7 +37,7 @@ def run(task: Task[CompareParameters]) -> Outcome[CompareStatistics]:
 
         return draw(design, found)
 
-    return Outcome(found, untested + design.warnings, report)
+    return Outcome(found, untested + _without_partner(design, tests) + design.warnings, report)
 
 
 def _tests(design: Design, parameters: CompareParameters) -> tuple[list[Test], list[str]]:
@@ -63,6 +63,18 @@ def _tests(design: Design, parameters: CompareParameters) -> tuple[list[Test], l
         f"{other} was not tested against {control} in {', '.join(names)}, because {reason}."
         for (other, reason), names in missing.items()
     ]
+
+
+def _without_partner(design: Design, tests: list[Test]) -> list[str]:
+    warnings = []
+    for test in tests:
+        control, other = (design.means(test.measure, name).keys() for name in (test.control, test.condition))
+        if test.pairs and (alone := sorted(control ^ other, key=natural)):
+            warnings.append(
+                f"The paired test of {test.condition} leaves out replicates without a partner: {', '.join(alone)}. "
+                "If replicates of one name do not belong together, turn pairing off."
+            )
+    return list(dict.fromkeys(warnings))
 
 
 def _group(design: Design, measure: Measure, condition: str) -> Group:

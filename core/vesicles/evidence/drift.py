@@ -19,6 +19,7 @@ LEAST_AGREEMENT = 0.25  # Between the slopes of two halves of the frames. Below 
 BLOCK = 8  # Binned pixels. Errors within a block go together, as one vesicle makes them.
 JUMP_MARGIN = 0.1  # A distant match must correlate better than the last frame's place by this much.
 LEAST_MATCH = 0.4  # And it must correlate this well.
+LEAST_CONTRAST = 0.1  # Of the template's. In a frame with less, the structure was a vesicle that has left.
 FARTHEST_JUMP = 24  # binned pixels
 LARGEST_ERROR = 0.3  # voxels. Drift that is known less well than this does less harm than its correction.
 SIGNIFICANT = 8  # Standard errors. Less drift than this is not corrected, nor less than the next.
@@ -140,7 +141,7 @@ def _aligned(template: Template, job: tuple[np.ndarray, np.ndarray]) -> tuple[np
         normal = (model.T * weights) @ twin
         solver = np.linalg.pinv((normal + normal.T) / 2) @ (both.T * weights)
         fit = solver @ seen
-        if fit[count] <= 0:
+        if fit[count] <= 0 or (attempt and fit[count] < LEAST_CONTRAST):
             return start, np.full(3, np.inf)
         residuals, step = seen - both @ fit, (fit[:count] / fit[count]).clip(-1, 1)
         shift[template.axes] += step

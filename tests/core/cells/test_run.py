@@ -58,7 +58,7 @@ def test_the_demo_agrees_with_its_truth_in_pixels_and_micrometres(tmp_path):
     assert float(last["area_um2"]) == pytest.approx(int(last["area_px"]) * PIXEL_UM**2)
     assert float(last["x_um"]) == pytest.approx(float(last["x_px"]) * PIXEL_UM)
     assert float(last["time_s"]) == 3 * INTERVAL_S
-    assert (out / "report.html").read_text(encoding="utf-8").count("image/png") == 4
+    assert (out / "report.html").read_text(encoding="utf-8").count("<figure>") == 4
 
 
 def test_overlapping_cells_are_stored_whole_in_layers_and_match_the_table(tmp_path, movie):

@@ -10,7 +10,7 @@ def strip(left, width):
 
 
 def test_precision_recall_and_jaccard_count_pixels():
-    assert score([strip(6, 20)], [strip(0, 10)]) == [pytest.approx((4 / 20, 4 / 10, 4 / 26))]
+    assert score([strip(6, 20)], [strip(0, 10)]) == [pytest.approx((4 / 20, 4 / 10, 4 / 26, 0))]
 
 
 def test_one_found_cell_answers_for_one_true_cell_only():
@@ -18,7 +18,7 @@ def test_one_found_cell_answers_for_one_true_cell_only():
 
 
 def test_cells_apart_or_missing_score_zero():
-    assert score([strip(50, 5)], [strip(0, 10)]) == score([], [strip(0, 10)]) == [(0, 0, 0)]
+    assert score([strip(50, 5)], [strip(0, 10)]) == score([], [strip(0, 10)]) == [(0, 0, 0, None)]
 
 
 def test_one_found_point_answers_for_one_true_point_only():

@@ -17,6 +17,7 @@ from core.vesicles.sensitivity import sensitivity
 from core.vesicles.simulate import Scene, add_spots, simulate
 from core.vesicles.summarise import kaplan_meier, summarise
 from core.vesicles.truth import flow_errors, score, true_passages
+from tests import samples
 
 FLAT = Scene(frames=70, volume=(1, 96, 96), vesicles=6, snr=3, seed=7)
 DEEP = Scene(frames=50, volume=(7, 72, 72), vesicles=10, snr=2, seed=7)
@@ -92,6 +93,10 @@ def test_overrides_are_used_and_reported(analysed):
         (0.2, 1.3, 0, 1, 0), abs=0.01
     )
     assert scored(traffic, spots).f1 > 0.95
+
+
+def test_a_lone_vesicle_that_rests_and_leaves_shows_no_drift(analysed):
+    assert np.abs(analysed(samples.spot(), window=14).imaging.drift).max() < 0.5
 
 
 def test_a_stage_that_jumps_is_followed(analysed):

@@ -1,0 +1,83 @@
+"""How often a comparison of 4 replicates a side, which vary by 15%, raises an alarm."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import tifffile
+
+from core.follow_ups.compare.inference import adjusted, contrast
+from core.follow_ups.run import FollowUpRequest, follow_up
+from core.run import Request, run
+from core.vesicles.simulate import Scene, simulate
+
+REPLICATES, SPREAD, MEASURES = 4, 0.15, 3
+MOVIES, EXPERIMENTS = 80, 400
+
+
+def alarms(rng, paired, ratio, runs=10_000):
+    """On numbers alone. The measures are independent, pairs share nothing, and only the first measure changes."""
+    count = 0
+    for _ in range(runs):
+        control, other = rng.normal(1, SPREAD, (2, MEASURES, REPLICATES))
+        other[0] *= ratio
+        p = adjusted(
+            [
+                contrast(dict(enumerate(a)), dict(enumerate(b)), paired).p
+                for a, b in zip(control, other, strict=True)
+            ]
+        )
+        count += (min(p) if ratio == 1 else p[0]) < 0.05
+    return count / runs
+
+
+def analysed(folder, rng, ratio):
+    """Results of movies whose vesicles' speed and number each vary by 15%."""
+    for n in range(MOVIES):
+        speed, vesicles = 1.6 * ratio * rng.normal(1, SPREAD), 20 * rng.normal(1, SPREAD)
+        movie = simulate(
+            Scene(volume=(1, 128, 128), vesicles=vesicles, speed=speed, seed=rng.integers(2**31))
+        )[0]
+        tifffile.imwrite(folder / "movie.tif", movie[:, 0], metadata={"axes": "TYX"})
+        run(
+            Request(analysis="vesicles", files=[folder / "movie.tif"], report=False),
+            out := folder / f"{ratio}-{n}",
+        )
+        yield out
+
+
+def alarms_on_movies(rng, paired, controls, others):
+    """Through the whole comparison, on experiments that are drawn from those results."""
+    count = 0
+    for _ in range(EXPERIMENTS):
+        drawn = rng.choice(MOVIES, (2, REPLICATES), replace=False)
+        labels = {
+            str(pool[n]): {"condition": name, "replicate": str(r)}
+            for name, pool, row in (("control", controls, drawn[0]), ("other", others, drawn[1]))
+            for r, n in enumerate(row)
+        }
+        parameters = {"relabel": labels, "paired": paired}
+        request = FollowUpRequest(
+            follow_up="compare", results={n: n for n in labels}, parameters=parameters, report=False
+        )
+        with tempfile.TemporaryDirectory() as out:
+            tests = follow_up(request, Path(out)).statistics.tests
+        count += any(
+            test.p_adjusted < 0.05 for test in tests if others is controls or test.measure == "speed"
+        )
+    return count / EXPERIMENTS
+
+
+def main():
+    rng = np.random.default_rng(0)
+    print("| Replicates | Simulated | False alarms | Halved speed found |\n| --- | --- | --- | --- |")
+    with tempfile.TemporaryDirectory() as folder:
+        controls, halved = (list(analysed(Path(folder), rng, ratio)) for ratio in (1, 0.5))
+        for name, paired in (("Unpaired", False), ("Paired", True)):
+            print(f"| {name} | Numbers | {alarms(rng, paired, 1):.1%} | {alarms(rng, paired, 0.5):.1%} |")
+            null, found = (alarms_on_movies(rng, paired, controls, others) for others in (controls, halved))
+            print(f"| {name} | Movies | {null:.1%} | {found:.1%} |")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,111 @@
+import io
+import zipfile
+
+import numpy as np
+import pytest
+from scipy.spatial import KDTree
+
+from tests import samples
+from tests.served import tiff
+
+WAIT = {"Prefer": "wait=60"}
+
+
+@pytest.fixture(scope="module")
+def cells(client):
+    return client.run("cells", samples.encounter().pixels, axes="TYXC").record["links"]["self"]
+
+
+@pytest.fixture(scope="module")
+def spot(client):
+    return client.run("vesicles", samples.spot(), axes="TZYX", report=False).record
+
+
+def test_an_export_is_a_job_like_any_other(http, cells):
+    def post():
+        return http.post(
+            f"{cells}/exports", json={"format": "imagej"}, headers=WAIT | {"Idempotency-Key": cells}
+        )
+
+    first = post()
+    job = first.json()
+    assert (first.status_code, job["state"], job["job_ids"]) == (202, "succeeded", [cells.split("/")[-1]])
+    assert post().json()["id"] == job["id"]
+    whole = zipfile.ZipFile(io.BytesIO(http.get(f"{job['links']['self']}/result.zip").content))
+    assert len(zipfile.ZipFile(whole.open("RoiSet.zip")).namelist()) == 18
+
+    rois = http.post("/v1/datasets", files={"file": ("RoiSet.zip", whole.read("RoiSet.zip"))}).json()
+    score = http.post(f"{cells}/scores", json={"dataset_id": rois["id"]}, headers=WAIT).json()
+    assert http.get(score["links"]["result"]).json()["statistics"]["jaccard"] == 1
+    refused = http.post("/v1/jobs", json={"analysis": "cells", "dataset_id": rois["id"]})
+    assert "no image" in refused.json()["detail"]
+
+
+def test_what_the_summaries_rule_out_is_refused_at_submission(http, served, cells, spot):
+    small = http.post("/v1/datasets", files={"file": ("a.tif", tiff(np.ones((5, 5), np.uint8), "YX"))}).json()
+    for route, body, status, cause in [
+        ("/v1/comparisons", {"job_ids": [spot["id"], served.ended(served.submit())["id"]]}, 422, "no label"),
+        ("/v1/comparisons", {"job_ids": [spot["id"], "gone"]}, 404, "no job 'gone'"),
+        (f"{spot['links']['self']}/exports", {"format": "ctc"}, 422, "needs a result of cells"),
+        (f"{spot['links']['self']}/exports", {"format": "svg"}, 422, "without a report"),
+        (f"{cells}/scores", {"dataset_id": small["id"]}, 422, "5 × 5 pixels"),
+    ]:
+        response = http.post(route, json=body)
+        assert (response.status_code, cause in response.json()["detail"]) == (status, True), response.text
+
+
+def test_another_owner_can_neither_start_from_a_result_nor_look_into_it(served, cells, spot):
+    with served.as_owner("stranger") as http:
+        answers = [
+            http.post("/v1/comparisons", json={"job_ids": [spot["id"], cells.split("/")[-1]]}),
+            http.post(f"{cells}/exports", json={"format": "ctc"}),
+            *(http.get(f"{cells}/{path}") for path in ("result.zip", "views/outlines")),
+            http.get(f"/v1/datasets/{spot['dataset_id']}/planes.npy"),
+        ]
+    assert [answer.status_code for answer in answers] == [404] * 5
+
+
+def test_planes_hold_the_files_values_under_any_axes(http, spot):
+    def planes(**query):
+        return np.load(
+            io.BytesIO(http.get(f"/v1/datasets/{spot['dataset_id']}/planes.npy", params=query).content)
+        )
+
+    assert np.array_equal(planes(t=20, z=3), samples.spot()[20, 3:4])
+    assert np.array_equal(planes(t=20, step=2)[0], samples.spot()[20].max(axis=0)[::2, ::2])
+    assert np.array_equal(planes(t=7, c=[5, 1], axes="TCYX"), samples.spot()[7, [5, 1]])
+    assert http.get(f"/v1/datasets/{spot['dataset_id']}", params={"axes": "ZTYX"}).json()["sizes"]["T"] == 6
+
+
+@pytest.mark.parametrize("preset", ["default", "paper"])
+def test_a_site_shows_its_voxels_and_a_fit_that_is_high_while_the_spot_is_there(http, client, preset):
+    job = client.run(
+        "vesicles",
+        samples.spot(),
+        axes="TZYX",
+        report=False,
+        preset=preset,
+        window=20,
+    )
+    address = f"/v1/jobs/{job.id}/views/site?z=1&y=3&x=5"
+    trace = http.get(address).json()
+    assert np.array_equal(trace["signals"], samples.spot()[:, 3:6, 9:12, 15:18].reshape(40, -1).T)
+    fit = np.nan_to_num(np.array(trace["fit"], float))
+    assert list(np.flatnonzero(fit > (fit.min() + fit.max()) / 2)) == list(range(15, 25))
+    http.delete(f"/v1/datasets/{job.record['dataset_id']}")
+    assert http.get(address).json() == trace | {"signals": []}
+
+
+def test_a_clumps_anglegram_is_concave_where_its_cells_meet(http, cells):
+    found, truth = http.get(f"{cells}/views/anglegram?t=4").json(), samples.encounter().cells[4]
+    apart = [
+        KDTree(np.argwhere(cell.mask) + cell.origin).query(np.flip(found["points"], 1))[0] for cell in truth
+    ]
+    assert np.min(apart, axis=0).max() < 4
+    assert np.compress(np.max(apart, axis=0) < 3, found["greatest"]).max() > 200
+
+
+def test_a_view_of_what_is_not_there_is_refused(http, cells, spot):
+    paths = [f"{cells}/views/{view}" for view in ("outlines?t=9", "anglegram?t=0", "site")]
+    paths.append(f"{spot['links']['self']}/views/site?z=2")
+    assert [http.get(path).status_code for path in paths] == [422, 422, 404, 422]

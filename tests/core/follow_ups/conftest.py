@@ -1,0 +1,32 @@
+import itertools
+
+import pytest
+import tifffile
+
+from core.follow_ups.run import FollowUpRequest, follow_up
+from core.run import Request, run
+from tests import samples
+
+
+@pytest.fixture(scope="session")
+def encounter(tmp_path_factory):
+    """Two cells that slide over each other: the truth, its file, and the folder of its result."""
+    folder, movie = tmp_path_factory.mktemp("encounter"), samples.encounter()
+    tifffile.imwrite(folder / "movie.tif", movie.pixels, metadata={"axes": "TYXS"})
+    run(Request(analysis="cells", files=[folder / "movie.tif"]), folder / "result")
+    return movie, folder / "movie.tif", folder / "result"
+
+
+@pytest.fixture
+def follow(tmp_path):
+    """Runs a follow-up, and gives its summary and its folder."""
+    folders = (tmp_path / f"follow-up-{n}" for n in itertools.count())
+
+    def follow(name, results, outlines=(), report=False, **parameters):
+        named = {result.name: result for result in results}
+        request = FollowUpRequest(
+            follow_up=name, results=named, outlines=outlines, parameters=parameters, report=report
+        )
+        return follow_up(request, out := next(folders)), out
+
+    return follow

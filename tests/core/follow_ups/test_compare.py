@@ -1,0 +1,139 @@
+import copy
+import csv
+import itertools
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from benchmarks.comparisons import alarms
+from core.errors import UnusableError
+from core.results.report import figures_of
+from core.run import Request, run
+from core.vesicles.demo import example
+
+
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("vesicles")
+    example(folder / "movie.tif")
+    run(Request(analysis="vesicles", files=[folder / "movie.tif"], report=False), folder / "result")
+    return folder / "result"
+
+
+@pytest.fixture
+def result(original, tmp_path):
+    """Makes a result like the original, with these labels, this speed, and values set by their paths."""
+    summary, numbers = json.loads((original / "summary.json").read_bytes()), itertools.count()
+
+    def result(condition, replicate, speed=1.0, **changes):
+        made, n = copy.deepcopy(summary), next(numbers)
+        made["labels"] = {key: str(v) for key, v in (("condition", condition), ("replicate", replicate)) if v}
+        made["input"]["checksum"], made["statistics"]["flow"]["mean_speed_um_per_s"] = str(n), speed
+        for path, value in changes.items():
+            part, name = path.split("__")
+            made[part][name] = value
+        (folder := tmp_path / f"result-{n}").mkdir()
+        (folder / "summary.json").write_text(json.dumps(made))
+        return folder
+
+    return result
+
+
+def test_the_replicate_is_the_unit_however_many_movies_it_has(result, follow):
+    results = [result("WT", r, speed) for r, speed in ((1, 1), (1, 3), (1, 2), (2, 4), (3, 8))]
+    results += [result("KO", r, speed) for r, speed in ((4, 1), (5, 2), (6, 4))]
+    summary, out = follow("compare", results, measures=["speed"])
+    (test,) = summary.statistics.tests
+    assert (test.control, test.test, test.estimate, test.df) == (
+        "WT",
+        "Welch t",
+        pytest.approx(0.5),
+        pytest.approx(4),
+    )
+    assert test.t == pytest.approx(-((3 / 2) ** 0.5))  # Each side's logarithms have a spread of log 2.
+    rows = [
+        row
+        for row in csv.DictReader((out / "comparison.csv").open(encoding="utf-8"))
+        if row["measure"] == "speed"
+    ]
+    assert [(row["value"], row["unit"]) for row in rows] == [(value, "µm/s") for value in "13248124"]
+
+
+def test_p_is_adjusted_over_every_condition_and_measure(result, follow):
+    speeds = {"control": [1, 1.1, 1.2], "a": [2, 2.3, 2.4], "b": [1.1, 1, 1.3]}
+    results = [result(name, r, speed) for name, each in speeds.items() for r, speed in enumerate(each, 1)]
+    summary = follow("compare", results)[0]
+    a, b = summary.statistics.tests
+    assert (a.pairs, a.p_adjusted, b.p_adjusted) == (3, pytest.approx(2 * a.p), pytest.approx(b.p))
+    assert "passage_rate, sojourn, because its replicates do not vary" in summary.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("replicates", "reason"), [([1, 1, 2, 2], "3 replicates a side"), ([None] * 4, "label")]
+)
+def test_with_too_few_replicates_it_describes_and_says_why(result, follow, replicates, reason):
+    results = [
+        result(name, r, speed + n) for name, speed in (("a", 1), ("b", 5)) for n, r in enumerate(replicates)
+    ]
+    summary = follow("compare", results, report=True)[0]
+    assert summary.statistics.tests == []
+    assert reason in summary.warnings[0]
+    assert [group.mean for group in summary.statistics.groups if group.measure == "speed"] == [2.5, 6.5]
+
+
+def test_one_movie_given_thrice_is_not_three_replicates(result, follow):
+    results = [result("a", r, input__checksum="same") for r in (1, 2, 3)] + [
+        result("b", r, r) for r in (1, 2, 3)
+    ]
+    summary = follow("compare", results)[0]
+    assert (summary.statistics.results, summary.statistics.tests) == (4, [])
+
+
+@pytest.mark.parametrize(
+    ("other", "cause"),
+    [
+        ({"input__interval_s": 1.0}, "frame interval.*0.5 s.*1 s"),
+        ({"input__interval_s": None}, "unit of passage_rate"),
+        ({"statistics__site_um": [0.9, 0.8, 0.8]}, "site size.*0.48.*0.8"),
+        ({"labels__condition": "A"}, "both 'A' and 'a'"),
+        ({"labels__condition": "a"}, "needs two or more"),
+        ({"labels__replicate": ""}, "result-1.*no label 'replicate'"),
+        ({"statistics__passages": "many"}, "statistics.passages"),
+    ],
+)
+def test_what_cannot_be_compared_is_refused_by_name(result, follow, other, cause):
+    with pytest.raises(UnusableError, match=cause):
+        follow("compare", [result("a", 1), result("b", 1, **other)])
+
+
+def test_vesicles_are_not_compared_with_cells(result, encounter, follow):
+    with pytest.raises(UnusableError, match="is one of cells"):
+        follow("compare", [result("a", 1), encounter[2]])
+
+
+def test_a_parameter_that_differs_is_named(result, follow):
+    warnings = follow("compare", [result("a", 1), result("b", 1, parameters__fdr=0.2)])[0].warnings
+    assert "fdr differs: 0.05 in a; 0.2 in b" in warnings[-1]
+
+
+def test_labels_stay_text_in_tables_figures_and_the_page(result, original, follow):
+    names = ["=1+1", "<b>$x_$ 細胞"]
+    results = [result(name, f"_{r}", r + np.sqrt(r) * n) for n, name in enumerate(names) for r in (1, 2, 3)]
+    for folder, table in itertools.product(results, original.glob("*.csv")):
+        shutil.copy(table, folder)
+    out = follow("compare", results, report=True, control="=1+1")[1]
+    assert "\n'=1+1," in (out / "comparison.csv").read_text(encoding="utf-8")
+    assert "<b>" not in Path(out / "report.html").read_text(encoding="utf-8")
+    figures = figures_of(out / "report.html")
+    assert list(figures) == ["SuperPlots", "The two histograms"]
+    assert all("&lt;b&gt;$x_$ 細胞" in svg.decode() for svg in figures.values())
+
+
+@pytest.mark.parametrize("paired", [False, True])
+def test_false_alarms_are_rare_and_a_halved_speed_is_found(paired):
+    rng = np.random.default_rng(0)
+    assert alarms(rng, paired, 1, runs=1000) < 0.065
+    assert alarms(rng, paired, 0.5, runs=1000) > 0.78

@@ -1,0 +1,151 @@
+import io
+import re
+import zipfile
+
+import tifffile
+from playwright.sync_api import expect
+
+from tests import samples
+from tests.served import movie, tiff
+
+
+def file(name, content):
+    return {"name": name, "mimeType": "image/tiff", "buffer": content}
+
+
+def unnamed(pixels):
+    tifffile.imwrite(buffer := io.BytesIO(), pixels, photometric="minisblack")
+    return buffer.getvalue()
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).click()
+
+
+def download(page, name):
+    with page.expect_download() as started:
+        press(page, name)
+    return started.value.path()
+
+
+def click_image(page, x, y, sizes):
+    """At a pixel of the image, which is fitted to the canvas."""
+    box = (canvas := page.get_by_role("application")).bounding_box()
+    zoom = min(box["width"] / sizes[1], box["height"] / sizes[0])
+    canvas.click(
+        position={
+            "x": box["width"] / 2 + (x + 0.5 - sizes[1] / 2) * zoom,
+            "y": box["height"] / 2 + (y + 0.5 - sizes[0] / 2) * zoom,
+        }
+    )
+
+
+def orange_pixels(page):
+    return page.get_by_role("application").evaluate(
+        """(canvas) => {
+            const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
+            return data.filter((red, n) => n % 4 === 0 && red - data[n + 2] > 100).length;
+        }"""
+    )
+
+
+def test_from_a_file_that_needs_its_axes_named_to_a_sites_signals(page):
+    page.goto("/")
+    page.locator("#files").set_input_files(file("spot.tif", unnamed(samples.spot())))
+    expect(page.get_by_role("article")).to_contain_text("does not name all of its axes")
+    for label, value in (("Axes", "TZYX"), ("Frame interval", "0.5")):
+        page.get_by_label(label).fill(value)
+        page.get_by_label(label).press("Tab")
+    expect(page.get_by_role("article")).to_contain_text("40, interval 0.5 s")
+    expect(page.get_by_alt_text("The first frame of spot.tif")).to_have_js_property("naturalWidth", 30)
+
+    expect(page.get_by_label("Window (frames)")).to_be_hidden()
+    page.get_by_label("False discovery rate").fill("0")
+    press(page, "Analyse")
+    expect(page.get_by_role("article")).to_contain_text("Parameter 'fdr' cannot be 0")
+    page.get_by_label("False discovery rate").fill("0.1")
+    press(page, "Analyse")
+
+    expect(page.get_by_text(re.compile(r"of \d+ active sites"))).to_be_visible()
+    canvas = page.get_by_role("application")
+    page.get_by_role("slider", name="Frame").fill("14")
+    expect(canvas).to_have_attribute("data-frame", "14")
+    assert orange_pixels(page) == 0
+    canvas.press("ArrowRight")
+    expect(canvas).to_have_attribute("data-frame", "15")
+    assert orange_pixels(page) > 0
+    page.get_by_role("checkbox", name="Passages").uncheck()
+    assert orange_pixels(page) == 0
+
+    page.get_by_role("slider", name="Slice").fill("4")
+    expect(page.get_by_text("Slice 4")).to_be_visible()
+    click_image(page, 16, 10, (24, 30))
+    expect(page.get_by_role("heading", name="Site 1, 3, 5")).to_be_visible()
+    expect(page.get_by_role("button", name="Frames 15 to 24")).to_be_visible()
+    expect(page.get_by_role("img", name="Grey level of each voxel").locator("path")).to_have_count(1 + 27)
+    page.get_by_label("Sojourn (s) from").fill("6")
+    expect(page.get_by_text(re.compile(r"^0 of \d+ active sites"))).to_be_visible()
+
+
+def test_a_doubtful_clump_is_looked_into_exported_and_scored(page, client):
+    truth = samples.encounter()
+    page.goto(f"/#/jobs/{client.run('cells', truth.pixels, axes='TYXC').id}")
+    expect(page.get_by_role("combobox")).to_contain_text("Cell 2")
+    expect(page.get_by_role("application")).to_have_attribute("data-frame", "0")
+    click_image(page, *truth.nuclei[0][0].centre[::-1], truth.pixels.shape[1:3])
+    expect(page.get_by_role("complementary")).to_contain_text("Frames0 to 8")
+    expect(page.get_by_role("button", name="With cell")).to_be_visible()
+    page.get_by_role("button", name=re.compile(r"Frame \d, cells 1, 2")).click()
+    expect(page.get_by_role("img", name="The clump's anglegram")).to_be_visible()
+
+    page.get_by_role("tab", name="Viewer").press("ArrowLeft")
+    rois = download(page, "Download ImageJ ROI set").read_bytes()
+    press(page, "Your outlines…")
+    page.get_by_role("dialog").get_by_label("Outlines").set_input_files(file("RoiSet.zip", rois))
+    press(page, "Score the result")
+    expect(page.locator(".headline")).to_contain_text("Jaccard1.000")
+
+
+def test_jobs_are_filtered_ticked_and_compared(page, client):
+    for n in range(6):
+        labels = {"study": "<img src=x>", "replicate": n // 2} | (
+            {"condition": ["wt", "ko"][n % 2]} if n else {}
+        )
+        client.run("vesicles", samples.traffic(2 - n % 2, n), axes="TYX", report=False, labels=labels)
+    page.goto("/#/jobs")
+    page.get_by_label("Labels").fill("study=<img src=x>")
+    page.get_by_label("Labels").press("Enter")
+    expect(page.get_by_role("link", name="study <img src=x>")).to_have_count(6)
+    page.wait_for_url(re.compile("label="))
+    expect(page.get_by_role("row")).to_have_count(1 + 6)
+    page.get_by_label("Tick all").check()
+    press(page, "Compare 6")
+    page.locator("dialog input:invalid").fill("wt")
+    press(page, "Compare")
+    expect(page.get_by_role("row", name="Speed ko")).to_contain_text(re.compile(r"×0\.[45].*paired t"))
+    expect(page.get_by_alt_text("SuperPlots")).to_be_visible()
+    assert "comparison.csv" in zipfile.ZipFile(download(page, "Download all")).namelist()
+
+
+def test_with_a_key_several_files_are_submitted_and_one_is_cancelled(page, serve):
+    with serve("--no-worker", require_keys=True) as served:
+        page.goto(str(served.http.base_url))
+        for key, reason in (
+            ("wrong", "needs a key"),
+            (served.command("keys", "create", "lab"), "unknown or revoked"),
+        ):
+            expect(page.get_by_role("dialog")).to_contain_text(reason)
+            page.get_by_role("dialog").get_by_label("Key").fill(key)
+            page.keyboard.press("Enter")
+        page.locator("#files").set_input_files(
+            [file("a.tif", movie()), file("b.tif", tiff(samples.traffic(), "TYX"))]
+        )
+        press(page, "Analyse each")
+        expect(page.get_by_alt_text("The first frame of b.tif")).to_be_visible()
+        press(page, "Analyse 2 files")
+        press(page, "Cancel a.tif")
+        expect(page.get_by_role("row", name="a.tif")).to_contain_text("Cancelled")
+        served.add_worker()
+        page.get_by_role("link", name="b.tif").click()
+        expect(page.get_by_role("application")).to_have_attribute("data-frame", "0")
+        expect(page.locator(".viewer .warning")).to_be_hidden()
