@@ -15,9 +15,7 @@ from worker.service import Service
 from worker.tables import NOBODY
 
 KNOWN_S = 1.0  # A key is looked up once in this time, which is also how soon its revocation bites.
-BEARER = HTTPBearer(
-    auto_error=False, description="A key from `vesigram keys create`. On loopback none is needed."
-)
+BEARER = HTTPBearer(auto_error=False, description="A key from `vesigram keys create`. On loopback none is needed.")
 
 
 def is_loopback(host: str) -> bool:
@@ -56,13 +54,9 @@ def _check_local(request: Request, origins: list[str]) -> None:
     host, origin = request.headers.get("host", ""), request.headers.get("origin")
     # A foreign page can point its own domain at 127.0.0.1, but the Host header then gives it away.
     if not is_loopback(re.sub(r":\d+$", "", host)):
-        raise HTTPException(
-            403, f"Without a key, the service does not answer to the host '{host}'. Use localhost."
-        )
+        raise HTTPException(403, f"Without a key, the service does not answer to the host '{host}'. Use localhost.")
     # Any page may post a form anywhere, but the browser says where it came from.
     if origin not in (None, f"http://{host}", *origins):
         raise HTTPException(403, f"A page from the origin '{origin}' may not use the service.")
-    if (
-        "x-forwarded-for" in request.headers or "forwarded" in request.headers
-    ):  # A proxy is local, but not its callers.
+    if "x-forwarded-for" in request.headers or "forwarded" in request.headers:  # A proxy is local, but not its callers.
         raise _unauthorised("Requests through a proxy need an API key.")

@@ -24,9 +24,7 @@ RecordId = Annotated[str, Path(pattern=ID)]
 Wait = Annotated[int, Depends(_wait)]
 IdempotencyKey = Annotated[
     str | None,
-    Header(
-        pattern=r"^[ -~]{1,255}$", description="A request that repeats one of yours gets the first's answer."
-    ),
+    Header(pattern=r"^[ -~]{1,255}$", description="A request that repeats one of yours gets the first's answer."),
 ]
 
 

@@ -26,12 +26,8 @@ class JobCounts(Collector):
         for state in State:
             jobs.add_metric([state], counts.get(state, 0))
         yield jobs
-        yield GaugeMetricFamily(
-            "vesigram_oldest_queued_seconds", "Its age.", time.time() - oldest if oldest else 0
-        )
-        yield GaugeMetricFamily(
-            "vesigram_webhooks_retrying", "Webhooks that are waiting for another try.", undelivered
-        )
+        yield GaugeMetricFamily("vesigram_oldest_queued_seconds", "Its age.", time.time() - oldest if oldest else 0)
+        yield GaugeMetricFamily("vesigram_webhooks_retrying", "Webhooks that are waiting for another try.", undelivered)
 
 
 class Timed:
@@ -39,9 +35,7 @@ class Timed:
 
     def __init__(self, app: ASGIApp, registry: CollectorRegistry) -> None:
         self._app = app
-        self._seconds = Histogram(
-            "vesigram_request_seconds", "Requests.", ["route", "status"], registry=registry
-        )
+        self._seconds = Histogram("vesigram_request_seconds", "Requests.", ["route", "status"], registry=registry)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         start = time.perf_counter()

@@ -26,8 +26,7 @@ def binary(media_type: str) -> dict[str, Any]:
 
 
 ANY_SUMMARY = reduce(
-    operator.or_,
-    (create_model(f"{name.title()}Summary", __base__=model) for name, model in SUMMARIES.items()),
+    operator.or_, (create_model(f"{name.title()}Summary", __base__=model) for name, model in SUMMARIES.items())
 )
 PROBLEMS: dict[int | str, dict[str, Any]] = {
     status: {"description": description, "content": {MEDIA_TYPE: {"schema": reference(Problem)}}}
@@ -43,9 +42,7 @@ def multipart(**fields: dict[str, Any]) -> dict[str, Any]:
     """The `openapi_extra` of a route that streams `file` and `fields` itself."""
     properties = {"file": files("The image. Repeat it for frames, which are ordered by name."), **fields}
     schema = {"type": "object", "properties": properties, "required": ["file"], "additionalProperties": False}
-    as_json = {
-        name: {"contentType": "application/json"} for name in ("parameters", "labels") if name in fields
-    }
+    as_json = {name: {"contentType": "application/json"} for name in ("parameters", "labels") if name in fields}
     content = {"multipart/form-data": {"schema": schema, "encoding": as_json}}
     return {"requestBody": {"required": True, "content": content}}
 
@@ -57,9 +54,7 @@ def complete_document(app: FastAPI) -> None:
     def document() -> dict[str, Any]:
         whole = inferred()
         schemas = whole["components"]["schemas"]
-        schemas |= {
-            model.__name__: model.model_json_schema() for model in (NamedDataset, Problem, ReadOptions)
-        }
+        schemas |= {model.__name__: model.model_json_schema() for model in (NamedDataset, Problem, ReadOptions)}
         choices = [reference(analysis.parameters) for analysis in ANALYSES.values()]
         schemas["NewJob"]["properties"]["parameters"]["anyOf"] = choices
         return whole

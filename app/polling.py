@@ -14,10 +14,7 @@ from worker.records import find
 from worker.service import Service
 from worker.turns import place
 
-FIRST_POLL_S, LAST_POLL_S = (
-    0.02,
-    0.5,
-)  # A short job is seen to end at once, and a long one costs little to watch.
+FIRST_POLL_S, LAST_POLL_S = (0.02, 0.5)  # A short job is seen to end at once, and a long one costs little to watch.
 RETRY_AFTER_S = 1
 
 
@@ -37,9 +34,7 @@ async def watched(service: Service, job_id: str) -> AsyncIterator[Job]:
         pause = min(1.1 * pause, LAST_POLL_S)
 
 
-async def answer(
-    service: Service, job_id: str, wait_s: int, status: int, known: str | None = None
-) -> Response:
+async def answer(service: Service, job_id: str, wait_s: int, status: int, known: str | None = None) -> Response:
     """The job once it has ended or `wait_s` is up; or 304 if its ETag is among those `known`."""
     deadline = time.monotonic() + wait_s
     async for job in watched(service, job_id):  # noqa: B007, since the last is the one that is wanted

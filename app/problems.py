@@ -44,9 +44,7 @@ def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) 
 
 def answer_errors_with_problems(app: FastAPI) -> None:
     for kind, status in STATUSES.items():
-        app.exception_handler(kind)(
-            lambda _, error, status=status: problem(status, str(error), _retry(status))
-        )
+        app.exception_handler(kind)(lambda _, error, status=status: problem(status, str(error), _retry(status)))
     for outage in (OperationalError, PoolTimeoutError):
         app.exception_handler(outage)(lambda *_: problem(503, "The database is out of reach.", _retry(503)))
     app.exception_handler(RequestValidationError)(_invalid)

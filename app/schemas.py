@@ -120,9 +120,7 @@ class Dataset(Input):
     def of(cls, row: tables.Dataset, info: ImageInfo | None = None) -> Self:
         address = f"/v1/datasets/{row.id}"
         links = {"self": address, "plane": f"{address}/plane.png"}
-        return cls.model_validate(
-            (dict(info) if info else row.info) | {"source": None} | vars(row) | {"links": links}
-        )
+        return cls.model_validate((dict(info) if info else row.info) | {"source": None} | vars(row) | {"links": links})
 
 
 class JobProgress(BaseModel):
@@ -153,9 +151,7 @@ class Job(BaseModel):
     progress: JobProgress | None
     error: JobError | None
     attempt: int = Field(description="How many times a worker has started it.")
-    dataset_id: Id | None = Field(
-        description="Null for a comparison or an export. For a score, the outlines."
-    )
+    dataset_id: Id | None = Field(description="Null for a comparison or an export. For a score, the outlines.")
     masks_dataset_id: Id | None
     job_ids: list[Id] = Field(description="The jobs whose results a comparison, score or export starts from.")
     parameters: dict[str, Any] = Field(description="As they were given. The result has them all.")

@@ -50,16 +50,12 @@ def _check_keys(settings: Settings, host: str) -> None:
         with open_service(settings) as service:
             if keys.active(service):
                 return
-    raise UnusableError(
-        f"Cannot serve on {host}: there are no API keys. Make one with `vesigram keys create OWNER`."
-    )
+    raise UnusableError(f"Cannot serve on {host}: there are no API keys. Make one with `vesigram keys create OWNER`.")
 
 
 def _listen(host: str, port: int) -> socket.socket:
     try:
-        listener = socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
-        )
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         cause = str(error.strerror).split(" (")[0]
         raise UnusableError(f"Cannot listen on {host} port {port}: {cause}. Choose another --port.") from None

@@ -136,9 +136,7 @@ class Form(Generic[M]):
         if (required := self._file_fields[0]) not in self.files:
             raise UnusableError(f"Field '{required}' is missing. With curl: -F {required}=@movie.tif")
         try:
-            self.options = self._model.model_validate(
-                {name: each.value for name, each in self._values.items()}
-            )
+            self.options = self._model.model_validate({name: each.value for name, each in self._values.items()})
         except ValidationError as error:
             raise RequestValidationError(error.errors()) from None
 

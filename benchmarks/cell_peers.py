@@ -12,9 +12,7 @@ def by_watershed(green, nuclei, foreground):
 
 def by_propagate(green, nuclei, foreground):
     """IdentifySecondaryObjects, with its default regularisation."""
-    return propagate(
-        ndimage.gaussian_filter(green / green.max(), 1), nuclei.astype(np.int32), foreground, 0.05
-    )[0]
+    return propagate(ndimage.gaussian_filter(green / green.max(), 1), nuclei.astype(np.int32), foreground, 0.05)[0]
 
 
 def by_cellprofiler_recipe(red, green, radius=9):
@@ -27,6 +25,4 @@ def by_cellprofiler_recipe(red, green, radius=9):
     tops[tuple(points.T)] = np.arange(len(points)) + 1
     nuclei = segmentation.watershed(-depth, tops, mask=blobs)
     smooth = ndimage.gaussian_filter(green.astype(float), 1)
-    return by_propagate(
-        green, nuclei, ndimage.binary_fill_holes(smooth > filters.threshold_li(smooth)) | (nuclei > 0)
-    )
+    return by_propagate(green, nuclei, ndimage.binary_fill_holes(smooth > filters.threshold_li(smooth)) | (nuclei > 0))

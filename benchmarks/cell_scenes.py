@@ -25,9 +25,7 @@ def given(movie):
 
 def segmented(pixels, masks=None, **settings):
     """The segmentation of each frame of a TZCYX array."""
-    task = Task(
-        Image.of(pixels), None if masks is None else Image.of(masks), CellParameters(**settings), Path()
-    )
+    task = Task(Image.of(pixels), None if masks is None else Image.of(masks), CellParameters(**settings), Path())
     with tempfile.TemporaryFile() as file:
         known = survey(task, set_up(task.image, task.masks, task.parameters), Spool(file))
         return [segment(known, t) for t in range(len(pixels))]

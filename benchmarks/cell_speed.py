@@ -27,12 +27,7 @@ def wandering(rng, frames=60):
 def row(name, path, pixels, frames, repeats=1):
     planes = (pixels[t % len(pixels)] for t in range(frames))
     tifffile.imwrite(
-        path,
-        planes,
-        shape=(frames, *pixels.shape[1:]),
-        dtype=np.uint8,
-        bigtiff=True,
-        metadata={"axes": "TYXS"},
+        path, planes, shape=(frames, *pixels.shape[1:]), dtype=np.uint8, bigtiff=True, metadata={"axes": "TYXS"}
     )
     seconds, megabytes = timed_run("cells", path, repeats=repeats)
     print(f"| {name} | {seconds:.1f} | {megabytes:.0f} |", flush=True)

@@ -22,10 +22,7 @@ def alarms(rng, paired, ratio, runs=10_000):
         control, other = rng.normal(1, SPREAD, (2, MEASURES, REPLICATES))
         other[0] *= ratio
         p = adjusted(
-            [
-                contrast(dict(enumerate(a)), dict(enumerate(b)), paired).p
-                for a, b in zip(control, other, strict=True)
-            ]
+            [contrast(dict(enumerate(a)), dict(enumerate(b)), paired).p for a, b in zip(control, other, strict=True)]
         )
         count += (min(p) if ratio == 1 else p[0]) < 0.05
     return count / runs
@@ -35,14 +32,9 @@ def analysed(folder, rng, ratio):
     """Results of movies whose vesicles' speed and number each vary by 15%."""
     for n in range(MOVIES):
         speed, vesicles = 1.6 * ratio * rng.normal(1, SPREAD), 20 * rng.normal(1, SPREAD)
-        movie = simulate(
-            Scene(volume=(1, 128, 128), vesicles=vesicles, speed=speed, seed=rng.integers(2**31))
-        )[0]
+        movie = simulate(Scene(volume=(1, 128, 128), vesicles=vesicles, speed=speed, seed=rng.integers(2**31)))[0]
         tifffile.imwrite(folder / "movie.tif", movie[:, 0], metadata={"axes": "TYX"})
-        run(
-            Request(analysis="vesicles", files=[folder / "movie.tif"], report=False),
-            out := folder / f"{ratio}-{n}",
-        )
+        run(Request(analysis="vesicles", files=[folder / "movie.tif"], report=False), out := folder / f"{ratio}-{n}")
         yield out
 
 
@@ -62,9 +54,7 @@ def alarms_on_movies(rng, paired, controls, others):
         )
         with tempfile.TemporaryDirectory() as out:
             tests = follow_up(request, Path(out)).statistics.tests
-        count += any(
-            test.p_adjusted < 0.05 for test in tests if others is controls or test.measure == "speed"
-        )
+        count += any(test.p_adjusted < 0.05 for test in tests if others is controls or test.measure == "speed")
     return count / EXPERIMENTS
 
 

@@ -32,9 +32,7 @@ def kill_one(served, workers, seen, rng):
 def main():
     rng, seen, kills = random.Random(0), set(), 0
     with tempfile.TemporaryDirectory() as folder:
-        with Served(
-            Path(folder), "--no-worker", max_attempts=50, stray_s=3, threads=1, log_level="WARNING"
-        ) as served:
+        with Served(Path(folder), "--no-worker", max_attempts=50, stray_s=3, threads=1, log_level="WARNING") as served:
             jobs = [served.submit() for _ in range(JOBS)]
             workers = [served.add_worker() for _ in range(2)]
             while served.http.get("/v1/jobs", params={"state": "queued", "limit": 1}).json()["items"]:
@@ -42,9 +40,7 @@ def main():
                 kill_one(served, workers, seen, rng)
                 kills += 1
             ended = [served.ended(job_id) for job_id in [*jobs, served.submit()]]
-            *results, clean = (
-                served.http.get(job["links"]["result"]).json().get("statistics") for job in ended
-            )
+            *results, clean = (served.http.get(job["links"]["result"]).json().get("statistics") for job in ended)
             owned = {f"jobs/{j['id']}/{j['attempt']}/{name}" for j in ended for name in j["links"]["files"]}
             owned |= {f"datasets/{job['dataset_id']}/movie.tif" for job in ended}
             time.sleep(5)

@@ -16,18 +16,7 @@ def timed_run(analysis, path, *options, repeats=3):
         with tempfile.TemporaryDirectory() as folder:
             runs.append(
                 timed(
-                    [
-                        sys.executable,
-                        "-m",
-                        "vesigram",
-                        "run",
-                        analysis,
-                        path,
-                        "--out",
-                        folder,
-                        "--no-report",
-                        *options,
-                    ]
+                    [sys.executable, "-m", "vesigram", "run", analysis, path, "--out", folder, "--no-report", *options]
                 )
             )
     return statistics.median(seconds for seconds, _ in runs), max(megabytes for _, megabytes in runs)

@@ -26,18 +26,14 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "stack.tif"
         planes = (plane for _ in range(4000))
-        tifffile.imwrite(
-            path, planes, shape=(400, 10, 512, 512), dtype="u2", imagej=True, metadata={"axes": "TZYX"}
-        )
+        tifffile.imwrite(path, planes, shape=(400, 10, 512, 512), dtype="u2", imagej=True, metadata={"axes": "TZYX"})
         for name, arguments in {
             "vesigram, every frame": ["-c", OURS],
             "`tifffile.imread`": ["-c", WHOLE],
             "tifffile, page by page": ["-c", BY_PAGE],
             "`vesigram inspect`": ["-m", "vesigram", "inspect"],
         }.items():
-            seconds, megabytes = np.median(
-                [timed([sys.executable, *arguments, path]) for _ in range(5)], axis=0
-            )
+            seconds, megabytes = np.median([timed([sys.executable, *arguments, path]) for _ in range(5)], axis=0)
             print(f"| {name} | {seconds:.2f} | {megabytes:.0f} |")
 
 

@@ -99,14 +99,10 @@ def polling(served, bare, dataset):
     with connect(served.settings.database).begin() as connection:
         connection.execute(
             insert(Job),
-            [
-                {"id": str(n), "analysis": "vesicles", "dataset_id": "d", "state": "cancelled"}
-                for n in range(100_000)
-            ],
+            [{"id": str(n), "analysis": "vesicles", "dataset_id": "d", "state": "cancelled"} for n in range(100_000)],
         )
     ours, theirs = (
-        len(poll(http.base_url, path, 8, 4, 0)) / 4
-        for http, path in ((served.http, "/v1/jobs/7"), (bare, "/rows/7"))
+        len(poll(http.base_url, path, 8, 4, 0)) / 4 for http, path in ((served.http, "/v1/jobs/7"), (bare, "/rows/7"))
     )
     print(f"| Polls a second, 100,000 jobs in the table | {ours:.0f} | {theirs:.0f} |")
     jobs = [submit(served, dataset) for _ in range(30)]
@@ -118,9 +114,9 @@ def polling(served, bare, dataset):
 
 
 def submit(served, dataset):
-    return served.http.post(
-        "/v1/jobs", json={"analysis": "vesicles", "dataset_id": dataset, "report": False}
-    ).json()["id"]
+    return served.http.post("/v1/jobs", json={"analysis": "vesicles", "dataset_id": dataset, "report": False}).json()[
+        "id"
+    ]
 
 
 def large_upload(served):
@@ -185,11 +181,7 @@ def main():
         folder = Path(name)
         with Served(folder / "one", **USUAL) as served, bare_pair(served) as bare:
             tiny_job(served, bare, folder)
-            polling(
-                served,
-                bare,
-                served.http.post("/v1/datasets", files={"file": ("a.tif", content)}).json()["id"],
-            )
+            polling(served, bare, served.http.post("/v1/datasets", files={"file": ("a.tif", content)}).json()["id"])
             large_upload(served)
         scaling(folder, content)
 

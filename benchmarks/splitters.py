@@ -39,11 +39,7 @@ def magnified(movies, factor):
 
     def resized(plane):
         return cv2.resize(
-            plane,
-            None,
-            fx=factor,
-            fy=factor,
-            interpolation=cv2.INTER_AREA if factor < 1 else cv2.INTER_LINEAR,
+            plane, None, fx=factor, fy=factor, interpolation=cv2.INTER_AREA if factor < 1 else cv2.INTER_LINEAR
         )
 
     scores = []
@@ -75,10 +71,7 @@ def main():
     print("| Method |", " | ".join(sets), "|\n" + "| --- " * (len(sets) + 1) + "|")
     for name, row in rows.items():
         print(f"| {name} |", " | ".join(f"{row(movies):.3f}" for movies in sets.values()), "|", flush=True)
-    print(
-        "\nClumps of 3 from pixels:",
-        ", ".join(f"{magnified(sets['3 cells'], f):.3f} at {f}×" for f in (0.5, 1, 2)),
-    )
+    print("\nClumps of 3 from pixels:", ", ".join(f"{magnified(sets['3 cells'], f):.3f} at {f}×" for f in (0.5, 1, 2)))
 
 
 if __name__ == "__main__":

@@ -28,9 +28,7 @@ def trackpy_seconds(path):
     trackpy.quiet()
     start, movie = time.perf_counter(), tifffile.imread(path)
     excess = (movie - np.median(movie[::4], axis=0).astype(np.float32)).clip(0).astype(np.uint16)
-    spots = trackpy.batch(
-        excess, (5, 7, 7), separation=(3, 4, 4), percentile=90, topn=400, characterize=False
-    )
+    spots = trackpy.batch(excess, (5, 7, 7), separation=(3, 4, 4), percentile=90, topn=400, characterize=False)
     trackpy.link(spots, 3, memory=1, adaptive_stop=1)
     return time.perf_counter() - start
 

@@ -35,13 +35,7 @@ STAGES = [
     ),
     ("Drift", "6 px of drift", replace(FLAT, drift=(0, 4, 4.5)), None, {"drift": (0, 0, 0)}),
     ("Noise against level", "Strong texture", replace(FLAT, texture=0.8), None, {"camera_gain": 0}),
-    (
-        "Ceiling",
-        "SNR 30, slow",
-        replace(FLAT, snr=30, speed=0.4),
-        None,
-        patch.object(background, "LIT_SIGMAS", 1e9),
-    ),
+    ("Ceiling", "SNR 30, slow", replace(FLAT, snr=30, speed=0.4), None, patch.object(background, "LIT_SIGMAS", 1e9)),
     ("Spot size", "σ = 2.4 px, SNR 1", replace(FLAT, sigma_xy=2.4, snr=1), None, {"spot_sigma_xy": 1.4}),
     ("Haze", "Haze of 4%", HAZY, None, skipping(survey, "remove_haze")),
     (

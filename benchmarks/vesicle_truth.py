@@ -31,11 +31,7 @@ def row(scene, processing, fdr):
     cells = [f"{count:.0f}" for count in np.sum(counts, axis=0)]
     if scene.vesicles:
         degrees, share = np.median(np.hstack(errors), axis=1)
-        cells += [
-            *(f"{figure:.2f}" for figure in np.mean(figures, axis=0)),
-            f"{degrees:.0f}°",
-            f"{share:.0%}",
-        ]
+        cells += [*(f"{figure:.2f}" for figure in np.mean(figures, axis=0)), f"{degrees:.0f}°", f"{share:.0%}"]
     return cells
 
 

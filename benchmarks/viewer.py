@@ -46,9 +46,7 @@ def row(page, address, name):
 
 
 def main():
-    print(
-        "| Input | Opening | A step: median | 95th percentile | A site or a clump |\n| --- | --- | --- | --- | --- |"
-    )
+    print("| Input | Opening | A step: median | 95th percentile | A site or a clump |\n| --- | --- | --- | --- | --- |")
     movie, cells = simulate(PAPER_MOVIE)[0], wandering(np.random.default_rng(0))
     with (
         tempfile.TemporaryDirectory() as folder,

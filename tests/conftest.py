@@ -21,9 +21,7 @@ def real_data():
 
 
 def pytest_addoption(parser):
-    parser.addoption(
-        "--facility", action="store_true", help="Serve on PostgreSQL, Redis and SeaweedFS from the PATH."
-    )
+    parser.addoption("--facility", action="store_true", help="Serve on PostgreSQL, Redis and SeaweedFS from the PATH.")
 
 
 @pytest.fixture(scope="session")
@@ -39,9 +37,7 @@ def facility(request):
 @pytest.fixture(scope="session")
 def new_backends(request):
     """Makes the settings of a new service: none for the embedded one, and three URLs with --facility."""
-    return (
-        request.getfixturevalue("facility").new_settings if request.config.getoption("--facility") else dict
-    )
+    return request.getfixturevalue("facility").new_settings if request.config.getoption("--facility") else dict
 
 
 @pytest.fixture

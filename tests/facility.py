@@ -82,11 +82,7 @@ class Facility:
         return redis.Redis(HOST, self._redis_port, retry=None)
 
     def environment(self):
-        return {
-            "AWS_ENDPOINT": self._s3,
-            "AWS_SKIP_SIGNATURE": "true",
-            "AWS_REGION": "none",
-        }
+        return {"AWS_ENDPOINT": self._s3, "AWS_SKIP_SIGNATURE": "true", "AWS_REGION": "none"}
 
     def new_settings(self):
         """Of a service that shares nothing with any other."""
@@ -104,27 +100,12 @@ class Facility:
             connection.execute(statement)
 
     def _start_postgres(self):
-        folder, user = (
-            self._folder / "postgres",
-            "nobody" if os.geteuid() == 0 else None,
-        )  # It refuses to be root.
+        folder, user = (self._folder / "postgres", "nobody" if os.geteuid() == 0 else None)  # It refuses to be root.
         folder.mkdir()
         if user:
             self._folder.chmod(0o711)
             shutil.chown(folder, user)
-        making = [
-            "initdb",
-            "-D",
-            folder,
-            "-U",
-            "vesigram",
-            "-A",
-            "trust",
-            "-E",
-            "UTF8",
-            "--no-locale",
-            "--no-sync",
-        ]
+        making = ["initdb", "-D", folder, "-U", "vesigram", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync"]
         subprocess.run(making, user=user, check=True, capture_output=True, cwd=folder)
         command = ["postgres", "-D", folder, "-h", HOST, "-p", self._postgres_port, "-k", folder]
         return Server(command, lambda: self._sql("SELECT 1"), signal.SIGQUIT, user)
@@ -137,14 +118,7 @@ class Facility:
         (folder := self._folder / "s3").mkdir()
         anyone = {"name": "anonymous", "actions": ["Admin", "Read", "Write", "List"]}
         (identities := folder / "identities.json").write_text(json.dumps({"identities": [anyone]}))
-        parts = (
-            "master.port",
-            "master.port.grpc",
-            "volume.port",
-            "volume.port.grpc",
-            "filer.port",
-            "filer.port.grpc",
-        )
+        parts = ("master.port", "master.port.grpc", "volume.port", "volume.port.grpc", "filer.port", "filer.port.grpc")
         ports = [f"-{part}={port}" for part, port in zip((*parts, "s3.port.grpc"), others, strict=True)]
         alone = [f"-ip={HOST}", f"-ip.bind={HOST}", "-master.peers=none", "-master.telemetry=false"]
         command = ["weed", "server", f"-dir={folder}", *alone, "-s3", f"-s3.port={s3_port}", *ports]
@@ -154,6 +128,4 @@ class Facility:
             httpx.put(f"{self._s3}/vesigram", trust_env=False)
             httpx.put(f"{self._s3}/vesigram/probe", content=bytes(5000), trust_env=False).raise_for_status()
 
-        return Server(
-            [*command, "-s3.port.iceberg=0", "-master.volumeSizeLimitMB=256", "-volume.max=64"], stores
-        )
+        return Server([*command, "-s3.port.iceberg=0", "-master.volumeSizeLimitMB=256", "-volume.max=64"], stores)

@@ -19,9 +19,7 @@ def encounter():
 def outlines(movie):
     """The truth as TCYX."""
     shape = movie.pixels.shape[1:3]
-    return np.array(
-        [[cell.whole(shape) * n for n, cell in enumerate(each, 1)] for each in movie.cells], np.uint8
-    )
+    return np.array([[cell.whole(shape) * n for n, cell in enumerate(each, 1)] for each in movie.cells], np.uint8)
 
 
 def spot():

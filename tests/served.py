@@ -20,10 +20,7 @@ from worker.storage import Storage
 
 VESIGRAM = [sys.executable, "-P", "-m", "vesigram"]
 QUICK = {"reap_s": 0.1, "lease_s": 3, "max_attempts": 2, "ring_again_s": 1}
-ANALYSIS, READER = (
-    "core.vesicles.run:run",
-    "core.images.readers.tiff",
-)  # In the command lines of the children.
+ANALYSIS, READER = ("core.vesicles.run:run", "core.images.readers.tiff")  # In the command lines of the children.
 
 
 def gone(process):
@@ -77,9 +74,7 @@ class Served:
         return self._workers[-1]
 
     def command(self, *words):
-        done = subprocess.run(
-            [*VESIGRAM, *words], env=self._environment(), capture_output=True, text=True, check=True
-        )
+        done = subprocess.run([*VESIGRAM, *words], env=self._environment(), capture_output=True, text=True, check=True)
         return done.stdout.strip()
 
     def as_owner(self, owner):
@@ -129,8 +124,4 @@ class Served:
         if self.settings.storage_url:
             return {f"{top}/{name}" for top in ("datasets", "jobs") for name in self.storage().names(top)}
         root = self.data / "files"
-        return {
-            Path(folder, name).relative_to(root).as_posix()
-            for folder, _, names in os.walk(root)
-            for name in names
-        }
+        return {Path(folder, name).relative_to(root).as_posix() for folder, _, names in os.walk(root) for name in names}

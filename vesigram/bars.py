@@ -21,6 +21,4 @@ def progress_bars(wanted: bool = True) -> Iterator[Listener]:
     screen = console.Console(stderr=True, force_terminal=True, force_jupyter=False)
     with progress.Progress(*columns, console=screen, transient=True) as bars:
         bar = bars.add_task("", visible=False)
-        yield lambda stage, done, total: bars.update(
-            bar, description=stage, completed=done, total=total, visible=True
-        )
+        yield lambda stage, done, total: bars.update(bar, description=stage, completed=done, total=total, visible=True)

@@ -37,9 +37,7 @@ class Journal:
 
     def note(self, file: Path, request: str, job: Job) -> Entry:
         old = self.entry(file)
-        entry = self._entries[str(file.resolve())] = Entry(
-            request, job.id, old.folder if old else self._name(file)
-        )
+        entry = self._entries[str(file.resolve())] = Entry(request, job.id, old.folder if old else self._name(file))
         with self._path.open("a", encoding="utf-8") as journal:
             journal.write(json.dumps([str(file.resolve()), vars(entry)]) + "\n")
         return entry
@@ -51,19 +49,12 @@ class Journal:
             for each in (*(e.folder for e in self._entries.values()), *(p.name for p in self._out.iterdir()))
         }
         stem, parent = file.resolve().stem.removesuffix(".ome"), file.resolve().parent.name
-        names = itertools.chain(
-            [stem, f"{parent}-{stem}"], (f"{parent}-{stem}-{n}" for n in itertools.count(2))
-        )
+        names = itertools.chain([stem, f"{parent}-{stem}"], (f"{parent}-{stem}-{n}" for n in itertools.count(2)))
         return next(name for name in names if name.casefold() not in taken)
 
 
 def submit_files(
-    url: str | None,
-    analysis: str,
-    files: list[Path],
-    out: Path,
-    options: dict[str, Any],
-    parameters: dict[str, Any],
+    url: str | None, analysis: str, files: list[Path], out: Path, options: dict[str, Any], parameters: dict[str, Any]
 ) -> None:
     if taken := parameters.keys() & {*options, "analysis", "image"}:
         raise UnusableError(f"Unknown parameter '{min(taken)}'. `vesigram analyses` lists the parameters.")
@@ -139,13 +130,7 @@ class Batch:
         print(f"{file}: wrote {job.wait().save(self._out / entry.folder)}", flush=True)
 
     def _request(self, file: Path) -> str:
-        inputs = (
-            each
-            for path in (file, *(self._options["masks"] or []))
-            for each in (path, *sorted(path.rglob("*")))
-        )
+        inputs = (each for path in (file, *(self._options["masks"] or [])) for each in (path, *sorted(path.rglob("*"))))
         stamps = [(status.st_size, status.st_mtime_ns) for status in map(Path.stat, inputs)]
-        asked = json.dumps(
-            [self._analysis, self._options, stamps], sort_keys=True, default=lambda path: path.name
-        )
+        asked = json.dumps([self._analysis, self._options, stamps], sort_keys=True, default=lambda path: path.name)
         return hashlib.sha256(asked.encode()).hexdigest()

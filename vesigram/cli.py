@@ -39,9 +39,7 @@ cli.add_typer(keys, name="keys")
 
 
 @cli.command()
-def demo(
-    out: Annotated[Path, typer.Option(help="Each run gets a folder in it.")] = Path("vesigram-demo"),
-) -> None:
+def demo(out: Annotated[Path, typer.Option(help="Each run gets a folder in it.")] = Path("vesigram-demo")) -> None:
     """Send simulated images through the service, and compare with the truth."""
     from vesigram.demo import demonstrate
 
@@ -91,8 +89,7 @@ def run(
     report: WithReport = True,
     masks: Masks = None,
     outlines: Annotated[
-        list[Path] | None,
-        typer.Option(metavar="FILE", help="Cells that you outlined, to measure as they are."),
+        list[Path] | None, typer.Option(metavar="FILE", help="Cells that you outlined, to measure as they are.")
     ] = None,
 ) -> None:
     """Run one analysis, with no server."""
@@ -119,9 +116,7 @@ def run(
 @cli.command()
 def submit(
     analysis: AnalysisName,
-    files: Annotated[
-        list[Path], typer.Argument(metavar="FILE...", help="Each is a job: an image, a folder or a zip.")
-    ],
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Each is a job: an image, a folder or a zip.")],
     out: Annotated[Path, typer.Option(help="Each result gets a folder in it.")],
     url: Annotated[str | None, typer.Option(help="[default: VESIGRAM_URL, or http://127.0.0.1:8000]")] = None,
     assignments: Assignments = None,
@@ -141,9 +136,7 @@ def inspect(
     files: Files,
     assignments: Assignments = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
-    preview: Annotated[
-        Path | None, typer.Option(metavar="FILE.png", help="Save the previewed plane.")
-    ] = None,
+    preview: Annotated[Path | None, typer.Option(metavar="FILE.png", help="Save the previewed plane.")] = None,
 ) -> None:
     """Show what is read from a file, each assumption made, and in a terminal its first frame."""
     from vesigram.inspection import inspect_files

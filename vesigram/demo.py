@@ -22,9 +22,7 @@ def demonstrate(out: Path) -> None:
     with (
         tempfile.TemporaryDirectory(prefix="vesigram-") as data,
         # Whatever the environment says, the demo stays out of a real service's database.
-        serving(
-            Settings(data=Path(data), database_url=None, broker_url=None, storage_url=None, **QUIET)
-        ) as url,
+        serving(Settings(data=Path(data), database_url=None, broker_url=None, storage_url=None, **QUIET)) as url,
         Client(url, key="") as client,
     ):
         for analysis in ANALYSES.values():

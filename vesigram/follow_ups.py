@@ -20,26 +20,18 @@ class Format(StrEnum):
 
 @commands.command()
 def compare(
-    results: Annotated[
-        list[Path], typer.Argument(metavar="RESULT...", help="Result folders, or folders of them.")
-    ],
+    results: Annotated[list[Path], typer.Argument(metavar="RESULT...", help="Result folders, or folders of them.")],
     out: Out,
-    by: Annotated[
-        str, typer.Option(metavar="LABEL", help="The label whose values are compared.")
-    ] = "condition",
-    replicate: Annotated[
-        str, typer.Option(metavar="LABEL", help="The label of the test's unit.")
-    ] = "replicate",
+    by: Annotated[str, typer.Option(metavar="LABEL", help="The label whose values are compared.")] = "condition",
+    replicate: Annotated[str, typer.Option(metavar="LABEL", help="The label of the test's unit.")] = "replicate",
     control: Annotated[
-        str | None,
-        typer.Option(metavar="VALUE", help="What the others are compared with.  [default: one named so]"),
+        str | None, typer.Option(metavar="VALUE", help="What the others are compared with.  [default: one named so]")
     ] = None,
     paired: Annotated[
         bool, typer.Option("--paired/--unpaired", help="Whether replicates of one name belong together.")
     ] = True,
     measure: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME", help="Test this in place of the main measures. Repeatable."),
+        list[str] | None, typer.Option(metavar="NAME", help="Test this in place of the main measures. Repeatable.")
     ] = None,
     report: WithReport = True,
 ) -> None:
@@ -47,24 +39,15 @@ def compare(
     from vesigram.text import describe_comparison
 
     folders = {folder.resolve(): folder for path in results for folder in _results_in(path)}.values()
-    parameters = {
-        "by": by,
-        "replicate": replicate,
-        "control": control,
-        "paired": paired,
-        "measures": measure or [],
-    }
-    print(
-        describe_comparison(_follow_up("compare", [*folders], out, parameters=parameters, report=report), out)
-    )
+    parameters = {"by": by, "replicate": replicate, "control": control, "paired": paired, "measures": measure or []}
+    print(describe_comparison(_follow_up("compare", [*folders], out, parameters=parameters, report=report), out))
 
 
 @commands.command()
 def score(
     result: Result,
     outlines: Annotated[
-        list[Path],
-        typer.Argument(metavar="OUTLINES...", help="Label images, layered or not, or ImageJ ROIs."),
+        list[Path], typer.Argument(metavar="OUTLINES...", help="Label images, layered or not, or ImageJ ROIs.")
     ],
     out: Out,
     report: WithReport = True,
@@ -78,9 +61,7 @@ def score(
 @commands.command()
 def export(
     result: Result,
-    format: Annotated[
-        Format, typer.Option(help="Cells as ROIs, GeoJSON or a tracking challenge's; figures as SVG.")
-    ],
+    format: Annotated[Format, typer.Option(help="Cells as ROIs, GeoJSON or a tracking challenge's; figures as SVG.")],
     out: Out,
 ) -> None:
     """Write a result in another tool's format."""
@@ -108,11 +89,7 @@ def _results_in(path: Path) -> Iterator[Path]:
         yield path.parent if path.name == "summary.json" else path
         return
     folders = [each.parent for each in sorted(path.rglob("summary.json"))]
-    folders = [
-        each for each in folders if not any(part.startswith(".") for part in each.relative_to(path).parts)
-    ]
-    if not (
-        folders := [each for each in folders if open_result(str(each), each).summary.analysis in ANALYSES]
-    ):
+    folders = [each for each in folders if not any(part.startswith(".") for part in each.relative_to(path).parts)]
+    if not (folders := [each for each in folders if open_result(str(each), each).summary.analysis in ANALYSES]):
         raise UnusableError(f"There is no result of an analysis in {path}.")
     yield from folders

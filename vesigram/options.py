@@ -19,15 +19,11 @@ Out = Annotated[Path, typer.Option(help="The result folder: new or empty.")]
 Assignments = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Set a parameter. Repeatable.")
 ]
-Labels = Annotated[
-    list[str] | None, typer.Option("--label", metavar="KEY=VALUE", help="Label it. Repeatable.")
-]
+Labels = Annotated[list[str] | None, typer.Option("--label", metavar="KEY=VALUE", help="Label it. Repeatable.")]
 WithReport = Annotated[bool, typer.Option(help="Draw report.html.")]
 Masks = Annotated[
     list[Path] | None,
-    typer.Option(
-        metavar="FILE", help="For vesicles, the region to analyse. For cells, nuclei and foreground."
-    ),
+    typer.Option(metavar="FILE", help="For vesicles, the region to analyse. For cells, nuclei and foreground."),
 ]
 Data = Annotated[Path | None, typer.Option(help="The service's folder.  [default: vesigram-data]")]
 

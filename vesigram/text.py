@@ -25,24 +25,14 @@ def describe_image(info: ImageInfo) -> str:
 
 
 def describe_result(summary: Mapping[str, Any], folder: Path) -> str:
-    numbers = [
-        (key, _number(value))
-        for key, value in summary["statistics"].items()
-        if isinstance(value, int | float)
-    ]
+    numbers = [(key, _number(value)) for key, value in summary["statistics"].items() if isinstance(value, int | float)]
     return "\n".join([_table(numbers), *_closing(summary, folder)])
 
 
 def describe_comparison(summary: Mapping[str, Any], folder: Path) -> str:
     found = CompareStatistics(**summary["statistics"])
     tests = [
-        (
-            test.measure,
-            f"{test.condition} against {test.control}",
-            effect_of(test),
-            p_value(test.p_adjusted),
-            test.test,
-        )
+        (test.measure, f"{test.condition} against {test.control}", effect_of(test), p_value(test.p_adjusted), test.test)
         for test in found.tests
     ]
     tables = [_table([("", *found.conditions), *group_rows(found)])]

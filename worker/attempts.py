@@ -91,12 +91,8 @@ def _run(held: Claim, child: Child, stopping: threading.Event, scratch: Path) ->
 
 def _order(service: Service, job: Job, scratch: Path) -> tuple[str, BaseModel, list[Path]]:
     """Its name in `worker.orders`, its request, and the users' files that it reads."""
-    dataset, masks = (
-        find(service, Dataset, each) if each else None for each in (job.dataset_id, job.masks_dataset_id)
-    )
-    files, more = (
-        datasets.paths(service, each, scratch / each.id) if each else [] for each in (dataset, masks)
-    )
+    dataset, masks = (find(service, Dataset, each) if each else None for each in (job.dataset_id, job.masks_dataset_id))
+    files, more = (datasets.paths(service, each, scratch / each.id) if each else [] for each in (dataset, masks))
     asked: dict[str, Any] = {"parameters": job.parameters, "labels": job.labels, "report": job.report}
     if job.job_ids:
         sources = (find(service, Job, each) for each in job.job_ids)

@@ -26,9 +26,7 @@ class Broker:
             task_default_queue=QUEUE,
             task_ignore_result=True,
             worker_prefetch_multiplier=1,
-            worker_disable_prefetch=url.startswith(
-                "redis"
-            ),  # A busy worker must leave messages to idle ones.
+            worker_disable_prefetch=url.startswith("redis"),  # A busy worker must leave messages to idle ones.
             broker_connection_retry_on_startup=True,
             broker_connection_max_retries=None,
         )

@@ -63,12 +63,7 @@ def _carry_out(order: dict[str, Any], answer: Callable[..., None]) -> dict[str, 
         if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
             return {"error": {"code": "storage", "detail": "The worker's disk is full."}}
         traceback.print_exc()
-        return {
-            "error": {
-                "code": "internal",
-                "detail": f"The analysis broke with {type(error).__name__}: {error}",
-            }
-        }
+        return {"error": {"code": "internal", "detail": f"The analysis broke with {type(error).__name__}: {error}"}}
 
 
 if __name__ == "__main__":

@@ -26,9 +26,7 @@ class Child:
 
     def __init__(self, settings: Settings, *modules: str) -> None:
         threads = {"NUMBA_NUM_THREADS": str(settings.threads)} if settings.threads else {}
-        self._process = spawn(
-            "worker.child", settings.environment() | threads, *modules, stdout=subprocess.PIPE
-        )
+        self._process = spawn("worker.child", settings.environment() | threads, *modules, stdout=subprocess.PIPE)
         self.pid = self._process.pid
         self._scratch: tempfile.TemporaryDirectory[str] | None = None
 
@@ -38,9 +36,7 @@ class Child:
 
     def own_scratch(self) -> Path:
         """A folder that lasts as long as the child."""
-        self._scratch = self._scratch or tempfile.TemporaryDirectory(
-            prefix="vesigram-", ignore_cleanup_errors=True
-        )
+        self._scratch = self._scratch or tempfile.TemporaryDirectory(prefix="vesigram-", ignore_cleanup_errors=True)
         return Path(self._scratch.name)
 
     def memory(self) -> int:
@@ -51,9 +47,7 @@ class Child:
             return 0
         return held.rss - getattr(held, "shared", 0)
 
-    def order(
-        self, name: str, scratch: Path, note: Callable[[Any], None], /, **arguments: Any
-    ) -> dict[str, Any]:
+    def order(self, name: str, scratch: Path, note: Callable[[Any], None], /, **arguments: Any) -> dict[str, Any]:
         """Have a function of `worker.orders` called, passing its progress to `note`. Gives `result` or `error`."""
         assert self._process.stdin
         assert self._process.stdout

@@ -26,12 +26,7 @@ class Claim:
     def publish(self, files: list[str], progress: dict[str, Any] | None = None) -> bool:
         """The files stop being strays in the same transaction, so a result is never swept."""
         with self.service.sessions.begin() as session:
-            values = {
-                "state": State.SUCCEEDED,
-                "files": files,
-                "progress": progress,
-                "finished_at": time.time(),
-            }
+            values = {"state": State.SUCCEEDED, "files": files, "progress": progress, "finished_at": time.time()}
             if published := session.scalar(self._update(**values)) is not None:
                 strays.adopt(session, result_key(self.job.id, self.job.attempt))
         return published

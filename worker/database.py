@@ -13,9 +13,7 @@ BUSY_TIMEOUT_MS = 30_000  # SQLite has one writer at a time; the others wait thi
 
 
 def connect(url: str) -> Engine:
-    remote = (
-        {} if url.startswith("sqlite") else {"pool_pre_ping": True, "connect_args": {"connect_timeout": 5}}
-    )
+    remote = {} if url.startswith("sqlite") else {"pool_pre_ping": True, "connect_args": {"connect_timeout": 5}}
     engine = create_engine(url, pool_size=10, max_overflow=10, **remote)
     if engine.dialect.name == "sqlite":
         event.listen(engine, "connect", _configure_sqlite)

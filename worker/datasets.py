@@ -84,9 +84,7 @@ def uses(dataset_id: Any) -> ColumnElement[bool]:
 
 def remove_if(service: Service, dataset_id: str, condition: ColumnElement[bool]) -> bool:
     with service.sessions.begin() as session:
-        removed = session.scalar(
-            delete(Dataset).where(Dataset.id == dataset_id, condition).returning(Dataset.id)
-        )
+        removed = session.scalar(delete(Dataset).where(Dataset.id == dataset_id, condition).returning(Dataset.id))
         if removed:
             strays.disown(session, dataset_key(dataset_id))
     strays.discard(service, dataset_key(dataset_id))

@@ -13,16 +13,10 @@ BUCKET = "s3://"
 
 def imported(settings: Settings, owner: str, source: str, copies: Path) -> Path:
     """Where a reader can open `source`. It is checked at every use, since links and settings change."""
-    roots = [
-        root.replace("{owner}", owner) for root in settings.import_roots if owner or "{owner}" not in root
-    ]
+    roots = [root.replace("{owner}", owner) for root in settings.import_roots if owner or "{owner}" not in root]
     if source.startswith(BUCKET):
-        return _from_bucket(
-            [root.rstrip("/") + "/" for root in roots if root.startswith(BUCKET)], source, copies
-        )
-    return _from_share(
-        [Path(root).resolve() for root in roots if not root.startswith(BUCKET)], source, settings
-    )
+        return _from_bucket([root.rstrip("/") + "/" for root in roots if root.startswith(BUCKET)], source, copies)
+    return _from_share([Path(root).resolve() for root in roots if not root.startswith(BUCKET)], source, settings)
 
 
 def _forbidden(source: str) -> ForbiddenError:
@@ -45,9 +39,7 @@ def _from_share(roots: list[Path], source: str, settings: Settings) -> Path:
         for name in (*folders, *files):
             link = Path(folder, name)
             if link.is_symlink() and (link.is_dir() or not inside(str(link))):
-                raise ForbiddenError(
-                    f"{source!r} holds the link {name!r}, which may lead outside the import roots."
-                )
+                raise ForbiddenError(f"{source!r} holds the link {name!r}, which may lead outside the import roots.")
     return path
 
 
@@ -57,9 +49,7 @@ def _from_bucket(roots: list[str], source: str, copies: Path) -> Path:
         raise _forbidden(source)
     storage, (prefix, _, name) = Storage(BUCKET + bucket, copies), key.rpartition("/")
     try:
-        return (
-            storage.local(prefix, [f"{name}/{each}" for each in storage.names(key)] or [name], copies) / name
-        )
+        return storage.local(prefix, [f"{name}/{each}" for each in storage.names(key)] or [name], copies) / name
     except StorageError as error:
         if isinstance(error.__cause__, FileNotFoundError):
             raise UnusableError(f"There is no object or prefix {source!r}.") from None

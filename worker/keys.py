@@ -30,12 +30,7 @@ def active(service: Service) -> list[Key]:
 
 def revoke(service: Service, key_id: str) -> None:
     with service.sessions.begin() as session:
-        if (
-            session.scalar(
-                update(Key).where(Key.id == key_id).values(revoked_at=time.time()).returning(Key.id)
-            )
-            is None
-        ):
+        if session.scalar(update(Key).where(Key.id == key_id).values(revoked_at=time.time()).returning(Key.id)) is None:
             raise UnusableError(f"There is no key {key_id!r}. `vesigram keys list` shows the ids.")
 
 

@@ -10,16 +10,9 @@ EXTRAS = ("job_id", "attempt", "owner")
 class JsonLines(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
-        line = {
-            "time": time,
-            "level": record.levelname,
-            "logger": record.name,
-            "message": record.getMessage(),
-        }
+        line = {"time": time, "level": record.levelname, "logger": record.name, "message": record.getMessage()}
         line |= {name: getattr(record, name) for name in EXTRAS if hasattr(record, name)}
-        return json.dumps(
-            line | ({"traceback": self.formatException(record.exc_info)} if record.exc_info else {})
-        )
+        return json.dumps(line | ({"traceback": self.formatException(record.exc_info)} if record.exc_info else {}))
 
 
 def log_as_json(level: str) -> None:

@@ -43,9 +43,7 @@ def requeue_lapsed(service: Service) -> None:
 def ring_head(service: Service, overdue_s: float) -> None:
     """For the jobs whose turn is near, if they were last rung for longer ago than that."""
     now = time.time()
-    overdue = update(Job).where(
-        Job.id.in_(in_turn(Job.id).limit(HEAD_OF_QUEUE)), Job.rung_at < now - overdue_s
-    )
+    overdue = update(Job).where(Job.id.in_(in_turn(Job.id).limit(HEAD_OF_QUEUE)), Job.rung_at < now - overdue_s)
     with service.sessions.begin() as session:
         rung = session.scalars(overdue.values(rung_at=now).returning(Job.id)).all()
     for job_id in rung:

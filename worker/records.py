@@ -58,19 +58,10 @@ def find(service: Service, table: type[R], record_id: str) -> R:
 
 
 def page(
-    service: Service,
-    table: type[R],
-    limit: int,
-    cursor: int | None,
-    conditions: Iterable[ColumnElement[bool]] = (),
+    service: Service, table: type[R], limit: int, cursor: int | None, conditions: Iterable[ColumnElement[bool]] = ()
 ) -> tuple[list[R], int | None]:
     """The newest records before `cursor`, and the next page's cursor. New arrivals shift no page."""
-    query = (
-        select(table)
-        .where(*conditions, *owned(service, table))
-        .order_by(table.number.desc())
-        .limit(limit + 1)
-    )
+    query = select(table).where(*conditions, *owned(service, table)).order_by(table.number.desc()).limit(limit + 1)
     if cursor is not None:
         query = query.where(table.number < cursor)
     with service.sessions() as session:

@@ -48,9 +48,7 @@ def view(service: Service, job_id: str, analysis: str, wanted: View, query: dict
         with suppress(NotFoundError):  # A result outlives its dataset.
             image = datasets.to_read(service, find(service, Dataset, job.dataset_id), job.parameters)
     place = str(folder(service, job))
-    return service.readers.ask(
-        "view", job_id=job.id, folder=place, name=wanted.name, query=query, image=image
-    )
+    return service.readers.ask("view", job_id=job.id, folder=place, name=wanted.name, query=query, image=image)
 
 
 def zipped(service: Service, job_id: str) -> Iterator[bytes]:
@@ -79,9 +77,7 @@ def _zip_stream(place: Path, names: list[str]) -> Iterator[bytes]:
     with zipfile.ZipFile(outflow, "w") as archive:
         for name in names:
             entry = zipfile.ZipInfo.from_file(place / name, name)
-            entry.compress_type = (
-                zipfile.ZIP_DEFLATED
-            )  # Java refuses a stored entry whose size comes after it.
+            entry.compress_type = zipfile.ZIP_DEFLATED  # Java refuses a stored entry whose size comes after it.
             with (place / name).open("rb") as source, archive.open(entry, "w") as target:
                 while chunk := source.read(CHUNK_BYTES):
                     target.write(chunk)

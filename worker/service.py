@@ -41,9 +41,7 @@ def open_service(settings: Settings) -> Iterator[Service]:
     try:
         settings.scratch.mkdir(parents=True, exist_ok=True)
     except OSError as error:
-        raise UnusableError(
-            f"Cannot keep data in {settings.data}: {error.strerror}. Choose another."
-        ) from None
+        raise UnusableError(f"Cannot keep data in {settings.data}: {error.strerror}. Choose another.") from None
     engine = connect(settings.database)
     try:
         with _reached("database"):

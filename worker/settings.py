@@ -18,11 +18,7 @@ SHORTEST_SECRET = 24  # bytes, as Standard Webhooks asks
 def _split(value: Any) -> Any:
     if not isinstance(value, str):
         return value
-    return (
-        json.loads(value)
-        if value.startswith("[")
-        else [part.strip() for part in value.split(",") if part.strip()]
-    )
+    return json.loads(value) if value.startswith("[") else [part.strip() for part in value.split(",") if part.strip()]
 
 
 Several = Annotated[list[str], NoDecode, BeforeValidator(_split)]
@@ -31,45 +27,29 @@ Several = Annotated[list[str], NoDecode, BeforeValidator(_split)]
 class Settings(Limits):
     """Read from `VESIGRAM_*` environment variables. A URL left unset points into `data`."""
 
-    data: Path = Field(
-        Path("vesigram-data"), description="The folder for scratch files, and all that has no URL."
-    )
+    data: Path = Field(Path("vesigram-data"), description="The folder for scratch files, and all that has no URL.")
     database_url: str | None = Field(None, description="SQLAlchemy URL of the job table.")
     broker_url: str | None = Field(None, description="Celery broker URL.")
-    storage_url: str | None = Field(
-        None, pattern="^(file:///|s3://)", description="Where uploads and results go."
-    )
-    concurrency: int = Field(
-        1, ge=1, description="Jobs at once in a worker. One job already uses every core."
-    )
+    storage_url: str | None = Field(None, pattern="^(file:///|s3://)", description="Where uploads and results go.")
+    concurrency: int = Field(1, ge=1, description="Jobs at once in a worker. One job already uses every core.")
     threads: int | None = Field(None, ge=1, description="Threads for each job. Unset, one for each core.")
     time_limit_s: float = Field(86_400, gt=0, description="How long a job may run.")
-    memory_limit_bytes: int | None = Field(
-        None, gt=0, description="For each job. Unset, its share of 90% of memory."
-    )
+    memory_limit_bytes: int | None = Field(None, gt=0, description="For each job. Unset, its share of 90% of memory.")
     lease_s: float = Field(20, ge=1, description="How long a silent worker keeps its job.")
     max_attempts: int = Field(3, ge=1, description="A job fails when this many attempts have been lost.")
     reap_s: float = Field(2, gt=0, description="Time between the reaper's rounds.")
     ring_again_s: float = Field(10, gt=0, description="How long a queued job waits for another message.")
-    stray_s: float = Field(
-        600, ge=1, description="How long files that no record owns stay after their last write."
-    )
-    retention_days: float | None = Field(
-        None, gt=0, description="When ended jobs and idle datasets are deleted."
-    )
+    stray_s: float = Field(600, ge=1, description="How long files that no record owns stay after their last write.")
+    retention_days: float | None = Field(None, gt=0, description="When ended jobs and idle datasets are deleted.")
     max_upload_bytes: int = Field(2**37, gt=0, description="The body of one request.")
     read_s: float = Field(60, gt=0, description="How long reading a file's headers or one plane may take.")
     max_queued: int = Field(1000, ge=1, description="Unfinished jobs for each owner.")
     log_level: Literal["INFO", "WARNING"] = Field("INFO", description="INFO logs each job's start and end.")
     require_keys: bool = Field(False, description="Ask for API keys on loopback too, as behind a proxy.")
     cors_origins: Several = Field([], description="Web pages that may call the API.")
-    import_roots: Several = Field(
-        [], description="Folders and s3:// prefixes from which datasets may be named."
-    )
+    import_roots: Several = Field([], description="Folders and s3:// prefixes from which datasets may be named.")
     webhook_hosts: Several = Field([], description="Hosts, with any port, that webhooks may be sent to.")
-    webhook_secret: SecretStr | None = Field(
-        None, description="Base64. Each owner's signing secret comes from it."
-    )
+    webhook_secret: SecretStr | None = Field(None, description="Base64. Each owner's signing secret comes from it.")
 
     @field_validator("data")
     @classmethod
@@ -79,9 +59,7 @@ class Settings(Limits):
     @model_validator(mode="after")
     def _webhooks_are_signed(self) -> Self:
         if self.webhook_hosts and len(self.signing_key) < SHORTEST_SECRET:
-            raise ValueError(
-                "webhooks need a VESIGRAM_WEBHOOK_SECRET, such as `openssl rand -base64 32` gives"
-            )
+            raise ValueError("webhooks need a VESIGRAM_WEBHOOK_SECRET, such as `openssl rand -base64 32` gives")
         return self
 
     @property
@@ -111,13 +89,8 @@ class Settings(Limits):
 
     def environment(self) -> dict[str, str]:
         """The variables that give another process these settings."""
-        values = self.model_dump(exclude_none=True) | {
-            "webhook_secret": base64.b64encode(self.signing_key).decode()
-        }
-        return {
-            f"VESIGRAM_{k.upper()}": json.dumps(v) if isinstance(v, list) else str(v)
-            for k, v in values.items()
-        }
+        values = self.model_dump(exclude_none=True) | {"webhook_secret": base64.b64encode(self.signing_key).decode()}
+        return {f"VESIGRAM_{k.upper()}": json.dumps(v) if isinstance(v, list) else str(v) for k, v in values.items()}
 
     def _sqlite(self, name: str) -> str:
         return URL.create("sqlite", database=str(self.data / name)).render_as_string()

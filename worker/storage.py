@@ -132,9 +132,7 @@ class Storage:
         return folder
 
     def _copy_of(self, prefix: str) -> Path:
-        return (
-            self._copies / f"{hashlib.sha256(self._url.encode()).hexdigest()[:8]}-{prefix.replace('/', '-')}"
-        )
+        return self._copies / f"{hashlib.sha256(self._url.encode()).hexdigest()[:8]}-{prefix.replace('/', '-')}"
 
     def _download(self, key: str, path: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)

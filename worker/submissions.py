@@ -45,9 +45,7 @@ def _queued(service: Service, job: Job, inputs: object, checked: Callable[[], li
     return once(service, job, queue)
 
 
-def _checked_analysis(
-    service: Service, job: Job, dataset: Dataset | None, masks: Dataset | None
-) -> list[Dataset]:
+def _checked_analysis(service: Service, job: Job, dataset: Dataset | None, masks: Dataset | None) -> list[Dataset]:
     analysis = analysis_named(job.analysis)
     if dataset is None:
         dataset = find(service, Dataset, job.dataset_id or "")

@@ -17,14 +17,10 @@ def in_turn(*columns: Any) -> Select:
 
 def next_turn(service: Service, session: Session) -> int:
     """For a new job of the service's owner, unless that owner's queue is full."""
-    mine = select(func.count(), func.max(Job.turn)).where(
-        Job.owner == service.owner, Job.state.in_(UNFINISHED)
-    )
+    mine = select(func.count(), func.max(Job.turn)).where(Job.owner == service.owner, Job.state.in_(UNFINISHED))
     count, last = session.execute(mine).one()
     if count >= service.settings.max_queued:
-        raise QueueFullError(
-            f"You have {count} unfinished jobs, which is the most allowed. Wait for some to end."
-        )
+        raise QueueFullError(f"You have {count} unfinished jobs, which is the most allowed. Wait for some to end.")
     now = session.scalar(select(func.min(Job.turn)).where(Job.state.in_(UNFINISHED))) or 0
     return max(now, last + 1 if count else 0)
 
@@ -47,8 +43,6 @@ def place(service: Service, job: Job) -> int | None:
     """From 1, among the queued jobs of all owners."""
     if job.state != State.QUEUED:
         return None
-    ahead = select(func.count()).where(
-        Job.state == State.QUEUED, tuple_(Job.turn, Job.number) < (job.turn, job.number)
-    )
+    ahead = select(func.count()).where(Job.state == State.QUEUED, tuple_(Job.turn, Job.number) < (job.turn, job.number))
     with service.sessions() as session:
         return session.execute(ahead).scalar_one() + 1

@@ -31,12 +31,8 @@ def allowed(settings: Settings, address: str) -> httpx.URL:
         url = httpx.URL(address)
     except httpx.InvalidURL:
         url = httpx.URL()
-    if url.scheme not in ("http", "https") or url.netloc.decode() not in map(
-        str.lower, settings.webhook_hosts
-    ):
-        raise ForbiddenError(
-            "The webhook's host is not one that the operator lists in VESIGRAM_WEBHOOK_HOSTS."
-        )
+    if url.scheme not in ("http", "https") or url.netloc.decode() not in map(str.lower, settings.webhook_hosts):
+        raise ForbiddenError("The webhook's host is not one that the operator lists in VESIGRAM_WEBHOOK_HOSTS.")
     return url
 
 
@@ -84,9 +80,7 @@ def _sent(settings: Settings, job: Job) -> bool:
     try:
         url = allowed(settings, job.webhook or "")
         # Streamed, so that the answer is never read. A redirect is not followed, and counts as a failure.
-        with httpx.stream(
-            "POST", url, content=body, headers=headers, timeout=TIMEOUT_S, trust_env=False
-        ) as answer:
+        with httpx.stream("POST", url, content=body, headers=headers, timeout=TIMEOUT_S, trust_env=False) as answer:
             answer.raise_for_status()
     except (httpx.HTTPError, ForbiddenError) as error:
         log.warning("The webhook failed: %s", type(error).__name__, extra={"job_id": job.id})

@@ -44,17 +44,13 @@ def work(service: Service, stopping: threading.Event) -> None:
         ring_head(service, overdue_s=0)  # A predecessor took the messages of waiting jobs with it.
         # Not in the main thread, where Celery would take up to 2 s to notice a signal.
         threading.Thread(target=_consume, args=[service, stopping], daemon=True).start()
-        threading.Thread(
-            target=_repeat, args=[deliver_due, service, stopping, WEBHOOK_POLL_S], daemon=True
-        ).start()
+        threading.Thread(target=_repeat, args=[deliver_due, service, stopping, WEBHOOK_POLL_S], daemon=True).start()
         log.info("Ready")
         _repeat(reap, service, stopping, service.settings.reap_s)
         children.retire()
 
 
-def _repeat(
-    chore: Callable[[Service], None], service: Service, stopping: threading.Event, seconds: float
-) -> None:
+def _repeat(chore: Callable[[Service], None], service: Service, stopping: threading.Event, seconds: float) -> None:
     while not stopping.wait(seconds):
         try:
             chore(service)

@@ -44,10 +44,7 @@ def _add_route(analysis: Analysis) -> None:
             await run_in_threadpool(turns.check_room, service)
         async with received(request, Form(service, ["file", "masks"], JobOptions)) as form:
             row = tables.Job(
-                analysis=analysis.name,
-                owner=service.owner,
-                idempotency_key=idempotency_key,
-                **dict(form.options),
+                analysis=analysis.name, owner=service.owner, idempotency_key=idempotency_key, **dict(form.options)
             )
             row = await run_in_threadpool(_submit, service, row, form)
         return await polling.answer(service, row.id, wait, 202)

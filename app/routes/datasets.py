@@ -19,9 +19,7 @@ from worker.service import Service
 router = APIRouter(prefix="/v1/datasets", tags=["datasets"])
 
 
-NEW_DATASET = multipart(
-    **UploadOptions.model_json_schema()["properties"] | {"parameters": reference(ReadOptions)}
-)
+NEW_DATASET = multipart(**UploadOptions.model_json_schema()["properties"] | {"parameters": reference(ReadOptions)})
 NEW_DATASET["requestBody"]["content"]["application/json"] = {"schema": reference(NamedDataset)}
 
 
@@ -33,9 +31,7 @@ async def create_dataset(
     if request.headers.get("content-type", "").startswith("application/json"):
         named = await small_json(request, NamedDataset)
         files = [PurePosixPath(named.source).name]
-        row = tables.Dataset(
-            id=tables.new_id(), owner=service.owner, source=named.source, files=files, checksum=""
-        )
+        row = tables.Dataset(id=tables.new_id(), owner=service.owner, source=named.source, files=files, checksum="")
         row.options, row.idempotency_key = named.parameters, idempotency_key
         row = await run_in_threadpool(datasets.add, service, row)
     else:
@@ -48,17 +44,13 @@ async def create_dataset(
 
 
 @router.get("")
-def list_datasets(
-    query: Annotated[PageQuery, Query()], request: Request, service: TheService
-) -> Page[Dataset]:
+def list_datasets(query: Annotated[PageQuery, Query()], request: Request, service: TheService) -> Page[Dataset]:
     rows, cursor = page(service, tables.Dataset, query.limit, query.cursor)
     return Page(items=[Dataset.of(row) for row in rows], next=next_page(request, cursor))
 
 
 @router.get("/{dataset_id}")
-def get_dataset(
-    dataset_id: RecordId, options: Annotated[ReadOptions, Query()], service: TheService
-) -> Dataset:
+def get_dataset(dataset_id: RecordId, options: Annotated[ReadOptions, Query()], service: TheService) -> Dataset:
     """What was read or, with options, what a job that set them would read."""
     row, given = find(service, tables.Dataset, dataset_id), options.model_dump(exclude_defaults=True)
     return Dataset.of(row, datasets.info(service, row, given) if given else None)
@@ -67,9 +59,7 @@ def get_dataset(
 @router.get("/{dataset_id}/plane.png", **binary("image/png"))
 def get_plane(dataset_id: RecordId, query: Annotated[PlaneQuery, Query()], service: TheService) -> Response:
     """One plane, to see that the file was read right."""
-    png = service.readers.ask(
-        "preview", **_to_read(service, dataset_id, query), at=(query.t, query.z, query.c)
-    )
+    png = service.readers.ask("preview", **_to_read(service, dataset_id, query), at=(query.t, query.z, query.c))
     return Response(png, media_type="image/png")
 
 

@@ -20,10 +20,7 @@ async def create_comparison(
     new: NewComparison, service: TheService, wait: Wait, idempotency_key: IdempotencyKey = None
 ) -> Response:
     """Compare conditions, by default on the labels `condition` and `replicate`."""
-    asked = {
-        "job_ids": [*dict.fromkeys(new.job_ids)],
-        "parameters": new.parameters.model_dump(exclude_unset=True),
-    }
+    asked = {"job_ids": [*dict.fromkeys(new.job_ids)], "parameters": new.parameters.model_dump(exclude_unset=True)}
     return await _submit(service, new, wait, analysis="compare", idempotency_key=idempotency_key, **asked)
 
 

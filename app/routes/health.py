@@ -23,11 +23,7 @@ async def alive() -> Health:
 def ready(request: Request) -> Health:
     """The database, the broker and the storage are within reach. If not, 503."""
     service = request.app.state.service  # A probe has no key.
-    pings = {
-        "database": service.ping_database,
-        "broker": service.broker.ping,
-        "storage": service.storage.ping,
-    }
+    pings = {"database": service.ping_database, "broker": service.broker.ping, "storage": service.storage.ping}
     for part, ping in pings.items():
         try:
             ping()

@@ -20,9 +20,7 @@ router = APIRouter(prefix="/v1/jobs", tags=["jobs"], route_class=SmallBodyRoute)
 
 
 @router.post("", status_code=202, response_model=Job)
-async def create_job(
-    new: NewJob, service: TheService, wait: Wait, idempotency_key: IdempotencyKey = None
-) -> Response:
+async def create_job(new: NewJob, service: TheService, wait: Wait, idempotency_key: IdempotencyKey = None) -> Response:
     """Queue an analysis of a dataset. What its headers or the parameters rule out is refused now."""
     row = tables.Job(owner=service.owner, idempotency_key=idempotency_key, **dict(new))
     row = await run_in_threadpool(submissions.submit, service, row)
@@ -36,9 +34,7 @@ def list_jobs(query: Annotated[JobQuery, Query()], request: Request, service: Th
     return Page(items=[Job.of(row) for row in rows], next=next_page(request, cursor))
 
 
-@router.get(
-    "/{job_id}", response_model=Job, responses={304: {"description": "It is as `If-None-Match` says."}}
-)
+@router.get("/{job_id}", response_model=Job, responses={304: {"description": "It is as `If-None-Match` says."}})
 async def get_job(
     job_id: RecordId, service: TheService, wait: Wait, if_none_match: Annotated[str | None, Header()] = None
 ) -> Response:

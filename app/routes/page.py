@@ -24,10 +24,6 @@ class _Files(StaticFiles):
 
 
 def add_page(app: FastAPI) -> None:
-    mimetypes.add_type(
-        "text/javascript", ".js"
-    )  # Windows's registry may say text/plain, which no module may be.
+    mimetypes.add_type("text/javascript", ".js")  # Windows's registry may say text/plain, which no module may be.
     app.mount("/page", _Files(directory=FOLDER), "page")
-    app.get("/", name="page", include_in_schema=False)(
-        lambda: FileResponse(FOLDER / "index.html", headers=HEADERS)
-    )
+    app.get("/", name="page", include_in_schema=False)(lambda: FileResponse(FOLDER / "index.html", headers=HEADERS))

@@ -45,9 +45,7 @@ def _add_route(analysis: str, view: View) -> None:
 
     get_view.__annotations__["query"] = Annotated[view.query, Query()]
     about = f"{view.answer.__doc__} For a result of {analysis}."
-    router.get(
-        f"/views/{view.name}", name=f"view_{view.name}", description=about, response_model=view.answer
-    )(get_view)
+    router.get(f"/views/{view.name}", name=f"view_{view.name}", description=about, response_model=view.answer)(get_view)
 
 
 for _analysis in ANALYSES.values():

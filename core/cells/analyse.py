@@ -74,12 +74,8 @@ def segment(known: Survey, t: int) -> Segmentation:
     for patch, nuclei in _named(known, t, found.regions):
         if len(nuclei) > 1:
             splits.append(result := split(patch, nuclei))
-            each = zip(
-                nuclei.items(), result.cells, result.confidences or [np.nan] * len(nuclei), strict=True
-            )
-            cells += [
-                Cell(cell, body, nucleus, len(splits) - 1, sure) for (cell, nucleus), body, sure in each
-            ]
+            each = zip(nuclei.items(), result.cells, result.confidences or [np.nan] * len(nuclei), strict=True)
+            cells += [Cell(cell, body, nucleus, len(splits) - 1, sure) for (cell, nucleus), body, sure in each]
         elif nuclei:
             cells += [Cell(cell, patch, nucleus) for cell, nucleus in nuclei.items()]
         else:
@@ -103,9 +99,7 @@ def _named(known: Survey, t: int, regions: list[Region]) -> Iterator[Named]:
         yield region.patch, named
 
 
-def _with_hidden(
-    named: dict[int, Patch], cell: int, at: np.ndarray, region: Patch, radius: float
-) -> dict[int, Patch]:
+def _with_hidden(named: dict[int, Patch], cell: int, at: np.ndarray, region: Patch, radius: float) -> dict[int, Patch]:
     """A nucleus under which another hides is both of them, and its own lies as far to the other side."""
     hosts = [c for c, nucleus in named.items() if not isinstance(nucleus, Seed) and nucleus.holds(at)]
     places = {host: 2 * named[host].centre - at for host in hosts} | {cell: at}
@@ -127,14 +121,10 @@ def _splitter(known: Survey, t: int) -> Callable[[Patch, dict[int, Patch]], Spli
         if parameters.splitter != "whole":
             return split_clump(Clump.of(region), plane(), parameters.splitter, parameters.seed)
         memories = (
-            [[memory(lineage, row) for row in lineage.last_and_next_alone(c, t)] for c in nuclei]
-            if lineage
-            else []
+            [[memory(lineage, row) for row in lineage.last_and_next_alone(c, t)] for c in nuclei] if lineage else []
         )
         # A sheet that fills the frame has no background: what passes for one is the cells' own light.
         brightness = cell_plane(plane(), radius) if patch.area == plane().size else light()
-        return split_whole(
-            Clump.of(region, partial(find_concavities, radius=radius)), brightness, radius, memories
-        )
+        return split_whole(Clump.of(region, partial(find_concavities, radius=radius)), brightness, radius, memories)
 
     return split

@@ -18,21 +18,14 @@ def separations(points: int) -> np.ndarray:
     return np.arange(1, min(points // 2 - 2, LAST_SEPARATION) + 1)
 
 
-def anglegram(
-    boundary: np.ndarray, rows: np.ndarray | None = None, steps: np.ndarray | None = None
-) -> np.ndarray:
+def anglegram(boundary: np.ndarray, rows: np.ndarray | None = None, steps: np.ndarray | None = None) -> np.ndarray:
     """Θ[i, j − 1] in degrees: the angle inside the shape at point i, between points i − j and i + j.
 
     `boundary` is N×2 and closed, and may run either way. `rows` picks points, and wraps; `steps` picks separations.
     """
     count = len(boundary)
-    rows, steps = (
-        np.arange(count) if rows is None else rows % count,
-        separations(count) if steps is None else steps,
-    )
-    return _inner_angles(
-        boundary.astype(np.float64, order="C"), rows, steps if signed_area(boundary) >= 0 else -steps
-    )
+    rows, steps = (np.arange(count) if rows is None else rows % count, separations(count) if steps is None else steps)
+    return _inner_angles(boundary.astype(np.float64, order="C"), rows, steps if signed_area(boundary) >= 0 else -steps)
 
 
 @njit(cache=True, nogil=True)

@@ -7,11 +7,7 @@ from core.results.summary import Summary
 
 def comparable_cells(summary: Summary) -> Comparable:
     s: CellStatistics = summary.statistics
-    pixel, interval, tracked = (
-        summary.input.pixel_um,
-        summary.input.interval_s,
-        s.mean_speed_px_per_frame is not None,
-    )
+    pixel, interval, tracked = (summary.input.pixel_um, summary.input.interval_s, s.mean_speed_px_per_frame is not None)
 
     def measure(name: str, unit: str, column: str, table: str, tested: bool = True) -> Measure:
         return Measure(name, unit, getattr(s, f"mean_{column}"), tested, (table, column))

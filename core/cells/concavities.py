@@ -12,9 +12,7 @@ SEPARATIONS = np.array([4, 6, 9, 13, 19])  # Boundary points, for a nucleus of U
 USUAL_RADIUS = 10
 LEAST_DEPTH = 0.45  # pixels behind the chord: the steps of a slanting edge reach 0.4.
 SURE_ANGLE = 40  # Degrees beyond straight at which a junction is two thirds certain.
-CORNER_ANGLE = (
-    115  # Degrees, over a twelfth of the outline either way. A circle has 150, and an ellipse of 2:1, 110.
-)
+CORNER_ANGLE = 115  # Degrees, over a twelfth of the outline either way. A circle has 150, and an ellipse of 2:1, 110.
 
 
 def find_concavities(boundary: np.ndarray, radius: float = USUAL_RADIUS) -> list[Junction]:

@@ -51,9 +51,7 @@ def corrected(task: Task[CellParameters], setup: Setup, spool: Spool[Regions]) -
 def _nuclei(task: Task[CellParameters], setup: Setup, t: int) -> list[Patch]:
     if setup.channels.nuclei == setup.channels.cells:
         return []
-    return list(
-        patches_of(find_nuclei(projection(task.image, t, setup.channels.nuclei), setup.radius)).values()
-    )
+    return list(patches_of(find_nuclei(projection(task.image, t, setup.channels.nuclei), setup.radius)).values())
 
 
 def _with_nuclei(bodies: list[Patch], nuclei: list[Patch], radius: float) -> Regions:
@@ -80,11 +78,7 @@ def _segmentation(found: Regions, ids: list[int], shape: tuple[int, int], radius
     splits, clump_of = list[Split](), dict[int, int]()
     for patch, members in in_clumps(bodies, shape):
         clump_of |= dict.fromkeys(members, len(splits))
-        clump = Clump.of(
-            Region(patch, [nuclei[n] for n in members]), partial(find_concavities, radius=radius)
-        )
-        splits.append(
-            Split(clump, [bodies[n] for n in members], "given", True, confidences=[1.0] * len(members))
-        )
+        clump = Clump.of(Region(patch, [nuclei[n] for n in members]), partial(find_concavities, radius=radius))
+        splits.append(Split(clump, [bodies[n] for n in members], "given", True, confidences=[1.0] * len(members)))
     cells = [Cell(ids[n], bodies[n], nuclei[n], clump_of.get(n)) for n in range(len(bodies))]
     return Segmentation(sorted(cells, key=lambda cell: cell.id), splits, [], found.strays)

@@ -62,10 +62,7 @@ class Body:
         fibres = cv2.remap(self.texture, maps[0], maps[1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
         profile = 1 + self.dome * (1 - level**2) + self.rim * np.exp(-(((level - 0.85) / 0.12) ** 2))
         light = self.brightness * fibres * profile / (1 + self.dome / 2 + self.rim / 3)
-        nucleus = (
-            np.hypot((u - self.nucleus[0]) * self.aspect**0.25, (v - self.nucleus[1]) / self.aspect**0.25)
-            < 0.36
-        )
+        nucleus = np.hypot((u - self.nucleus[0]) * self.aspect**0.25, (v - self.nucleus[1]) / self.aspect**0.25) < 0.36
         return Drawn(Patch(int(low[0]), int(low[1]), level < 1), nucleus & (level < 1), level, light)
 
     def _outline(self, angles: np.ndarray) -> np.ndarray:
@@ -100,9 +97,7 @@ def photograph(
             light[(*cell.body.box, 0)] += NUCLEUS * cell.nucleus * cell.light.mean(where=cell.nucleus) ** 0.5
             light[(*cell.body.box, 1)] += BODY * cell.light * cell.body.mask
         blur = 0.05 * np.mean([body.radius for body in bodies] or [1])
-        light = (cv2.GaussianBlur(light, (0, 0), blur) + np.array([BACKGROUND, BACKGROUND, 0])) * shading[
-            ..., None
-        ]
+        light = (cv2.GaussianBlur(light, (0, 0), blur) + np.array([BACKGROUND, BACKGROUND, 0])) * shading[..., None]
         pixels.append((rng.poisson(PHOTONS * light) / PHOTONS).round().clip(0, 255).astype(np.uint8))
         cells.append([cell.body.part(cell.body.mask) for cell in drawn])
         nuclei.append([cell.body.part(cell.nucleus) for cell in drawn])
@@ -145,18 +140,13 @@ def clump(count: int, rng: np.random.Generator, radius: float = 27, touching: bo
 def _fits(drawn: list[Drawn], radius: float) -> bool:
     shares = [sum(intersection(a.body, b.body) for b in drawn if b is not a) / a.body.area for a in drawn]
     *others, newest = (cell.body.part(cell.nucleus).centre for cell in drawn)
-    return (
-        0.03 < min(shares) <= max(shares) < 0.4
-        and np.linalg.norm(others - newest, axis=1).min() > 0.95 * radius
-    )
+    return 0.03 < min(shares) <= max(shares) < 0.4 and np.linalg.norm(others - newest, axis=1).min() > 0.95 * radius
 
 
 def encounter(frames: int, rng: np.random.Generator, radius: float = 27) -> Movie:
     """Two cells that come from apart, slide over each other and part, turning and changing shape all the while."""
     side, heading = round(11 * radius), rng.uniform(0, 2 * np.pi)
-    along, across = radius * np.array(
-        [(np.sin(heading), np.cos(heading)), (np.cos(heading), -np.sin(heading))]
-    )
+    along, across = radius * np.array([(np.sin(heading), np.cos(heading)), (np.cos(heading), -np.sin(heading))])
     aside, paths = rng.uniform(0.65, 0.9), []
     for sign in (1, -1):
         first, last = (Body.random(rng, radius, np.zeros(2)) for _ in range(2))
@@ -177,14 +167,10 @@ def encounter(frames: int, rng: np.random.Generator, radius: float = 27) -> Movi
     return photograph([list(pair) for pair in zip(*paths, strict=True)], (side, side), rng)
 
 
-def field(
-    side: int, count: int, rng: np.random.Generator, radius: float = 27, touching: bool = False
-) -> Movie:
+def field(side: int, count: int, rng: np.random.Generator, radius: float = 27, touching: bool = False) -> Movie:
     """One frame of `count` cells on a jittered grid. Enough of them make a sheet."""
     across = int(np.ceil(count**0.5))
     places = (
-        (np.argwhere(np.ones((across, across)))[:count] + 0.5 + rng.uniform(-0.15, 0.15, (count, 2)))
-        * side
-        / across
+        (np.argwhere(np.ones((across, across)))[:count] + 0.5 + rng.uniform(-0.15, 0.15, (count, 2))) * side / across
     )
     return photograph([[Body.random(rng, radius, place) for place in places]], (side, side), rng, touching)

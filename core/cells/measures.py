@@ -164,12 +164,8 @@ def _touch_rows(t: int, found: Segmentation) -> Iterator[TouchRow]:
     middles = KDTree([cell.body.origin + np.divide(cell.body.mask.shape, 2) for cell in cells])
     for a in cells:  # Of two boxes that meet, the larger reaches the other's middle within its own side.
         side, square = max(a.body.mask.shape), np.ones((3, 3), np.uint8)
-        wider = Patch(
-            a.body.top - 1, a.body.left - 1, cv2.dilate(np.pad(a.body.mask, 1).view(np.uint8), square) > 0
-        )
-        for row in middles.query_ball_point(
-            a.body.origin + np.divide(a.body.mask.shape, 2), side + 1, p=np.inf
-        ):
+        wider = Patch(a.body.top - 1, a.body.left - 1, cv2.dilate(np.pad(a.body.mask, 1).view(np.uint8), square) > 0)
+        for row in middles.query_ball_point(a.body.origin + np.divide(a.body.mask.shape, 2), side + 1, p=np.inf):
             b = cells[row]
             if (max(b.body.mask.shape), b.id) < (side, a.id) and intersection(wider, b.body):
                 yield TouchRow(t, min(a.id, b.id), max(a.id, b.id), intersection(a.body, b.body))
@@ -199,6 +195,4 @@ def _junction_rows(t: int, found: Segmentation) -> Iterator[JunctionRow]:
         used = set(split.used)
         for rank, junction in enumerate(split.clump.junctions):
             confidence = np.nan if junction.confidence is None else junction.confidence
-            yield JunctionRow(
-                t, index, rank, junction.y, junction.x, junction.angle, confidence, junction in used
-            )
+            yield JunctionRow(t, index, rank, junction.y, junction.x, junction.angle, confidence, junction in used)

@@ -71,27 +71,15 @@ def _track(path: np.ndarray, parent: int) -> TrackRow:
     steps, frames = np.diff(_places(path))[counted], np.diff(path["frame"])[counted].sum()
     length, displacement = np.abs(steps).sum(), abs(steps.sum())
     speed, straightness = length / frames if frames else np.nan, displacement / length if length else np.nan
-    span, area = (
-        (start, last + 1, last + 1 - start, frames),
-        path["area_px"][whole].mean() if whole.any() else np.nan,
-    )
+    span, area = ((start, last + 1, last + 1 - start, frames), path["area_px"][whole].mean() if whole.any() else np.nan)
     return TrackRow(path["cell"][0], parent, *span, length, displacement, speed, straightness, area)
 
 
 def _contacts(touches: np.ndarray, paths: dict[int, np.ndarray]) -> Iterator[ContactRow]:
     touches = np.sort(touches, order=["cell_a", "cell_b", "frame"])
-    same = (
-        (np.diff(touches["cell_a"]) == 0)
-        & (np.diff(touches["cell_b"]) == 0)
-        & (np.diff(touches["frame"]) == 1)
-    )
+    same = (np.diff(touches["cell_a"]) == 0) & (np.diff(touches["cell_b"]) == 0) & (np.diff(touches["frame"]) == 1)
     for run in np.split(touches, np.flatnonzero(~(same & bool(paths))) + 1) if len(touches) else ():
-        a, b, start, stop = (
-            int(run["cell_a"][0]),
-            int(run["cell_b"][0]),
-            run["frame"][0],
-            run["frame"][-1] + 1,
-        )
+        a, b, start, stop = (int(run["cell_a"][0]), int(run["cell_b"][0]), run["frame"][0], run["frame"][-1] + 1)
         turn_a, turn_b = (_turn(paths[cell], start, stop) if paths else np.nan for cell in (a, b))
         shared = run["shared_area_px"]
         yield ContactRow(a, b, start, stop, len(run), shared.mean(), shared.max(), turn_a, turn_b)
@@ -99,9 +87,7 @@ def _contacts(touches: np.ndarray, paths: dict[int, np.ndarray]) -> Iterator[Con
 
 def _turn(path: np.ndarray, start: int, stop: int) -> float:
     """From the heading before a contact to that after it. NaN if the cell was not seen to move in both."""
-    spans = np.searchsorted(
-        path["frame"], [(start - HEADING_FRAMES, start + 1), (stop - 1, stop + HEADING_FRAMES)]
-    )
+    spans = np.searchsorted(path["frame"], [(start - HEADING_FRAMES, start + 1), (stop - 1, stop + HEADING_FRAMES)])
     before, after = (np.diff(_places(path[first:last])).sum() for first, last in spans)
     moved = min(abs(before), abs(after)) > LEAST_MOVE * np.sqrt(path["area_px"].mean())
     return float(np.angle(after / before, deg=True)) if moved else np.nan

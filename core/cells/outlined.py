@@ -48,9 +48,7 @@ def ranked(plane: np.ndarray, what: str) -> tuple[np.ndarray, np.ndarray]:
     inside, ranks = given != 0, np.zeros(given.shape, np.int32)
     values, order = np.unique(given[inside], return_inverse=True)
     if (values < 0).any() or (values.astype(float) % 1).any():
-        raise UnusableError(
-            f"{what} has negative or fractional values. Labels are whole numbers, and 0 elsewhere."
-        )
+        raise UnusableError(f"{what} has negative or fractional values. Labels are whole numbers, and 0 elsewhere.")
     ranks[inside] = order + 1
     return values, ranks
 
@@ -98,21 +96,15 @@ def _has_one_label(labels: Image) -> bool:
 
 
 def _parts(patch: Patch) -> list[Patch]:
-    return list(
-        patches_of(cv2.connectedComponents(patch.mask.astype(np.uint8))[1], patch.top, patch.left).values()
-    )
+    return list(patches_of(cv2.connectedComponents(patch.mask.astype(np.uint8))[1], patch.top, patch.left).values())
 
 
 def _check_are_labels(cells: list[Outlined], t: int) -> None:
     if cells and np.median([cell.body.area / cell.body.mask.size for cell in cells]) < LEAST_FILL:
-        raise UnusableError(
-            f"Frame {t} of the outlines looks like a picture. Give each cell a number of its own."
-        )
+        raise UnusableError(f"Frame {t} of the outlines looks like a picture. Give each cell a number of its own.")
     places: dict[tuple, int] = {}
     for cell in cells:
-        if (
-            place := (cell.body.top, cell.body.left, cell.body.mask.shape, cell.body.mask.tobytes())
-        ) in places:
+        if (place := (cell.body.top, cell.body.left, cell.body.mask.shape, cell.body.mask.tobytes())) in places:
             x, y = cell.body.centre[::-1].round()
             raise UnusableError(
                 f"Frame {t} has the outline at x={x:g}, y={y:g} twice. Delete one or, if the file is in colour, "

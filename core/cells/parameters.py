@@ -121,8 +121,7 @@ def choose_channels(image: ImageInfo, parameters: CellParameters) -> Channels:
 def named_channels(image: ImageInfo, parameters: CellParameters) -> list[int | None]:
     """Of the nuclei and of the cells, as far as the user named them."""
     return [
-        None if c is None else image.channel_index(c)
-        for c in (parameters.nuclei_channel, parameters.cells_channel)
+        None if c is None else image.channel_index(c) for c in (parameters.nuclei_channel, parameters.cells_channel)
     ]
 
 
@@ -140,9 +139,7 @@ def _check_masks(image: ImageInfo, masks: ImageInfo) -> None:
 def check_outlines(image: ImageInfo, outlines: ImageInfo) -> None:
     ours, theirs = image.sizes, outlines.sizes
     if (theirs.Y, theirs.X) != (ours.Y, ours.X):
-        raise UnusableError(
-            f"The outlines are {theirs.X} × {theirs.Y} pixels, but the image is {ours.X} × {ours.Y}."
-        )
+        raise UnusableError(f"The outlines are {theirs.X} × {theirs.Y} pixels, but the image is {ours.X} × {ours.Y}.")
     if outlines.format == ROI_SET and theirs.T != ours.T:
         raise UnusableError(
             f"The ROIs do not say in which of the {ours.T} frames they lie. Draw them on the stack, or set their "

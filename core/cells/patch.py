@@ -49,9 +49,7 @@ class Patch:
         if not other.mask.any():
             return self
         origin = np.minimum(self.origin, other.origin)
-        mask = np.zeros(
-            np.maximum(self.origin + self.mask.shape, other.origin + other.mask.shape) - origin, bool
-        )
+        mask = np.zeros(np.maximum(self.origin + self.mask.shape, other.origin + other.mask.shape) - origin, bool)
         for patch in (self, other):
             top, left = patch.origin - origin
             mask[Patch(top, left, patch.mask).box] |= patch.mask
@@ -62,9 +60,7 @@ class Patch:
         return bool((at >= 0).all() and (at < self.mask.shape).all() and self.mask[tuple(at)])
 
     def touches_border(self, shape: tuple[int, ...]) -> bool:
-        return any(
-            side.start == 0 or side.stop == length for side, length in zip(self.box, shape, strict=True)
-        )
+        return any(side.start == 0 or side.stop == length for side, length in zip(self.box, shape, strict=True))
 
     def whole(self, shape: tuple[int, ...]) -> np.ndarray:
         """As a mask of the whole frame."""

@@ -64,11 +64,7 @@ def _headline(statistics: CellStatistics) -> dict[str, str]:
     if statistics.mean_speed_px_per_frame is not None:
         fast = statistics.mean_speed_um_per_s
         speed = f"{60 * fast:.3g} µm/min" if fast else f"{statistics.mean_speed_px_per_frame:.3g} px/frame"
-        headline |= {
-            "Tracks": f"{statistics.tracks:,}",
-            "Contacts": f"{statistics.contacts:,}",
-            "Mean speed": speed,
-        }
+        headline |= {"Tracks": f"{statistics.tracks:,}", "Contacts": f"{statistics.contacts:,}", "Mean speed": speed}
     if statistics.mean_area_um2 is not None:
         headline["Mean cell area"] = f"{statistics.mean_area_um2:,.1f} µm²"
     elif statistics.mean_area_px is not None:
@@ -166,9 +162,7 @@ def _draw_split(panel: Axes, split: Split, marker_size: float = 3) -> None:
 
 
 def _shown(split: Split) -> list[Junction]:
-    return [
-        j for j in split.clump.junctions if j.confidence is None or j.confidence > FAINT or j in split.used
-    ]
+    return [j for j in split.clump.junctions if j.confidence is None or j.confidence > FAINT or j in split.used]
 
 
 def _draw_outline(panel: Axes, patch: Patch, colour: str, style: str = "-") -> None:
@@ -202,9 +196,7 @@ def _draw_matrix(panel: Axes, boundary: np.ndarray) -> None:
     angles = anglegram(boundary, np.arange(0, count, math.ceil(count / ANGLEGRAM_ROWS)))
     if angles.size:
         extent = (0, count, 0.5, angles.shape[1] + 0.5)
-        shown = panel.imshow(
-            angles.T, "RdBu_r", vmin=0, vmax=360, aspect="auto", origin="lower", extent=extent
-        )
+        shown = panel.imshow(angles.T, "RdBu_r", vmin=0, vmax=360, aspect="auto", origin="lower", extent=extent)
         panel.figure.colorbar(shown, ax=panel, ticks=range(0, 361, 90), format="%d°")
     panel.set(xlabel="Boundary point", ylabel="Separation (points)")
 
@@ -226,9 +218,7 @@ def _tracks(first: Frame, measures: Measures) -> Picture:
     lines = [np.column_stack([path["x_px"], path["y_px"]]) for path in paths_of(measures.cells).values()]
     panel.add_collection(LineCollection(lines, colors=PALETTE[1:], linewidths=1), autolim=False)
     panel.plot(*np.array([line[-1] for line in lines]).T, ".", color="white", markersize=4)
-    return Picture(
-        "Tracks", "Each cell's centroid over time, on the first frame. A dot marks its end.", figure
-    )
+    return Picture("Tracks", "Each cell's centroid over time, on the first frame. A dot marks its end.", figure)
 
 
 def _distributions(measures: Measures, frames: int, pixel_um: float | None) -> Picture:
@@ -238,14 +228,10 @@ def _distributions(measures: Measures, frames: int, pixel_um: float | None) -> P
         counts.plot(np.bincount(rows["frame"], minlength=frames), ".-", color=colour, label=label)
     counts.set(xlabel="Frame", ylabel="Cells", ylim=(0, None))
     area = cells["area_px"] * (pixel_um or 1) ** 2
-    areas.hist(
-        [area[~clumped], area[clumped]], 20, stacked=True, color=[SKY, ORANGE], label=["Alone", "In clumps"]
-    )
+    areas.hist([area[~clumped], area[clumped]], 20, stacked=True, color=[SKY, ORANGE], label=["Alone", "In clumps"])
     areas.set(xlabel=f"Area ({'µm²' if pixel_um else 'px'})", ylabel="Cells")
     for axis in (counts.xaxis, counts.yaxis, areas.yaxis):
         axis.set_major_locator(MaxNLocator(integer=True))
     for panel in (counts, areas):
         panel.legend(frameon=False)
-    return Picture(
-        "Counts and areas", "A jump in the count, or an outlying area, marks a frame to check.", figure
-    )
+    return Picture("Counts and areas", "A jump in the count, or an outlying area, marks a frame to check.", figure)

@@ -31,9 +31,7 @@ def run(task: Task[CellParameters]) -> Outcome[CellStatistics]:
         cells = (corrected if task.parameters.outlines else analyse)(task, setup, Spool(first))
         layers = Spool[Layers](second)
         frames = in_parallel(partial(_finish_frame, task.image, setup, cells, layers), range(info.sizes.T))
-        for t, (found, rows, extent) in enumerate(
-            task.progress.over(frames, "Measuring cells", info.sizes.T)
-        ):
+        for t, (found, rows, extent) in enumerate(task.progress.over(frames, "Measuring cells", info.sizes.T)):
             examples.offer(t, found)
             measured.append(rows)
             extents.append(extent)
@@ -49,9 +47,7 @@ def run(task: Task[CellParameters]) -> Outcome[CellStatistics]:
 
         return draw_report(task, statistics, measures, examples)
 
-    return Outcome(
-        statistics, cells.warnings + warnings_about(statistics, measures, info, task.parameters), report
-    )
+    return Outcome(statistics, cells.warnings + warnings_about(statistics, measures, info, task.parameters), report)
 
 
 def _finish_frame(

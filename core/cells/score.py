@@ -42,9 +42,7 @@ def overlaps(first: Sequence[Patch], second: Sequence[Patch]) -> np.ndarray:
     pairs = [
         (a, b, common)
         for a, patch in enumerate(first)
-        for b in np.flatnonzero(
-            ((starts < patch.origin + patch.mask.shape) & (patch.origin < stops)).all(axis=1)
-        )
+        for b in np.flatnonzero(((starts < patch.origin + patch.mask.shape) & (patch.origin < stops)).all(axis=1))
         if (common := intersection(patch, second[int(b)]))
     ]
     return np.array(pairs, int).reshape(-1, 3).T
@@ -54,10 +52,7 @@ def best_pairs(rows: np.ndarray, columns: np.ndarray, worth: np.ndarray) -> dict
     """The column of each matched row, one to one, for the greatest total of the offered pairs' worth."""
     if not len(rows):
         return {}
-    singles, spare = (
-        np.arange(rows.max() + 1),
-        columns.max() + 1,
-    )  # Each row has a spare column, worth nothing.
+    singles, spare = (np.arange(rows.max() + 1), columns.max() + 1)  # Each row has a spare column, worth nothing.
     entries = np.r_[worth, 0 * singles] + 1.0, (np.r_[rows, singles], np.r_[columns, spare + singles])
     matched = min_weight_full_bipartite_matching(sparse.csr_array(entries), maximize=True)
     return {row: column for row, column in np.transpose(matched).tolist() if column < spare}

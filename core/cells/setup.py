@@ -17,9 +17,7 @@ from core.images.image import Image
 SAMPLED_FRAMES = 5
 USUAL_RADIUS, LEAST_RADIUS = 10.0, 2.5  # pixels
 NUCLEAR_STAINS = re.compile(r"dapi|hoechst|draq|h2b|histone|nuclei|nucleus|nuclear", re.IGNORECASE)
-LIT_SIGMAS = (
-    4.5  # Noise reaches 3.1 in a thousandth of the pixels. A channel with no more than that is empty.
-)
+LIT_SIGMAS = 4.5  # Noise reaches 3.1 in a thousandth of the pixels. A channel with no more than that is empty.
 LEAST_NESTING = 0.15  # Nuclei lie within cells more than cells within nuclei, by at least this share.
 SHEET = 0.12  # Of the brightest value. If the median pixel has more, there is hardly any glass.
 GRAIN = 0.2  # Smoothing leaves white noise a fifth of what it takes away.
@@ -63,9 +61,7 @@ def _channels(image: Image, frames: list[int], parameters: CellParameters, must_
     nuclei = stained[0] if nuclei is None and len(stained) == 1 else nuclei
     if nuclei is not None and cells is not None:
         return Channels(nuclei, cells)
-    bright = {
-        c: np.array([_bright(projection(image, t, c)) for t in frames]) for c in range(image.info.sizes.C)
-    }
+    bright = {c: np.array([_bright(projection(image, t, c)) for t in frames]) for c in range(image.info.sizes.C)}
     free = _distinct([c for c in bright if bright[c].any() and c not in (nuclei, cells)], bright)
     if cells is None and free:
         cells = max(free, key=lambda c: bright[c].sum())
@@ -76,9 +72,7 @@ def _channels(image: Image, frames: list[int], parameters: CellParameters, must_
         if len(within) != 1 and others_lit and must_be_sure:
             raise UnusableError(_doubt(image, cells, free, within))
         nuclei = within[0] if within else None
-    return choose_channels(
-        image.info, parameters.model_copy(update={"nuclei_channel": nuclei, "cells_channel": cells})
-    )
+    return choose_channels(image.info, parameters.model_copy(update={"nuclei_channel": nuclei, "cells_channel": cells}))
 
 
 def _doubt(image: Image, cells: int, free: list[int], within: list[int]) -> str:

@@ -29,9 +29,7 @@ def shape_of(mask: np.ndarray) -> Shape:
     parts = outlines(mask)
     # An outline runs through pixel centres, half a pixel inside the edge, which shortens it by π.
     perimeter = sum(CHAIN_CORRECTION * cv2.arcLength(part.astype(np.int32), True) + np.pi for part in parts)
-    corners = (
-        (cv2.convexHull(np.vstack(parts).astype(np.int32)) + PIXEL_CORNERS).reshape(-1, 2).astype(np.int32)
-    )
+    corners = (cv2.convexHull(np.vstack(parts).astype(np.int32)) + PIXEL_CORNERS).reshape(-1, 2).astype(np.int32)
     moments = cv2.moments(mask.astype(np.uint8))
     xx, yy, xy = (moments[name] / moments["m00"] for name in ("mu20", "mu02", "mu11"))
     mean, spread = (xx + yy) / 2 + PIXEL_VARIANCE, np.hypot((xx - yy) / 2, xy)

@@ -98,9 +98,7 @@ class Movie:
         return np.moveaxis(self.pixels, -1, 1)[:, None]
 
 
-def simulate_movie(
-    frames: int = 4, pairs: tuple[int, int] = (2, 3), radius: float = 26, seed: int = 0
-) -> Movie:
+def simulate_movie(frames: int = 4, pairs: tuple[int, int] = (2, 3), radius: float = 26, seed: int = 0) -> Movie:
     """Rows × columns of pairs of cells, each of which closes in, overlaps and parts once in the movie."""
     rng = np.random.default_rng(seed)
     side = round(ARENA * radius)
@@ -109,27 +107,17 @@ def simulate_movie(
     paths = np.concatenate([_encounter(centre, radius, frames, rng) for centre in arenas])
     phases = rng.uniform(0, 2 * np.pi, (len(paths), len(LOBES)))
     cells = [
-        [
-            _blob(path[t], radius, phase + LOBE_TURN * t, shape)
-            for path, phase in zip(paths, phases, strict=True)
-        ]
+        [_blob(path[t], radius, phase + LOBE_TURN * t, shape) for path, phase in zip(paths, phases, strict=True)]
         for t in range(frames)
     ]
     nuclei = [
-        [
-            _blob(path[t], NUCLEUS_RADIUS * radius, phase, shape)
-            for path, phase in zip(paths, phases, strict=True)
-        ]
+        [_blob(path[t], NUCLEUS_RADIUS * radius, phase, shape) for path, phase in zip(paths, phases, strict=True)]
         for t in range(frames)
     ]
-    return Movie(
-        np.stack([expose(*frame, shape, rng) for frame in zip(cells, nuclei, strict=True)]), cells, nuclei
-    )
+    return Movie(np.stack([expose(*frame, shape, rng) for frame in zip(cells, nuclei, strict=True)]), cells, nuclei)
 
 
-def expose(
-    cells: list[Patch], nuclei: list[Patch], shape: tuple[int, ...], rng: np.random.Generator
-) -> np.ndarray:
+def expose(cells: list[Patch], nuclei: list[Patch], shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
     """An 8-bit YXS picture with red nuclei and green cells, whose light adds where they overlap."""
     light = np.zeros((*shape, 3))
     light[..., :2] = BACKGROUND

@@ -10,9 +10,7 @@ class CellStatistics(BaseModel):
     cells: int = Field(ge=0, description="Cells, each counted once in every frame.", examples=[120])
     cells_per_frame: float = Field(ge=0, description="Mean number of cells in a frame.")
     clumps: int = Field(ge=0, description="Regions that hold two nuclei or more.", examples=[14])
-    unresolved_clumps: int = Field(
-        ge=0, description="Clumps whose split is in doubt, or fell back to Voronoi."
-    )
+    unresolved_clumps: int = Field(ge=0, description="Clumps whose split is in doubt, or fell back to Voronoi.")
     cells_in_clumps: int = Field(ge=0, description="Cells that are part of a clump.")
     junctions: int = Field(ge=0, description="Junctions on the boundaries of clumps.")
     regions_without_nucleus: int = Field(ge=0, description="Foreground regions not counted as cells.")
@@ -31,8 +29,6 @@ class CellStatistics(BaseModel):
     mean_speed_px_per_frame: float | None = Field(description="All tracks' path length over their time.")
     mean_speed_um_per_s: float | None
     mean_straightness: float | None = Field(description="Of the tracks of three frames or more.")
-    nucleus_radius_px: float | None = Field(
-        description="The scale that was used. Null for the paper's method."
-    )
+    nucleus_radius_px: float | None = Field(description="The scale that was used. Null for the paper's method.")
     nuclei_channel: int = Field(ge=0, description="Index of the channel read as nuclei.")
     cells_channel: int = Field(ge=0, description="Index of the channel read as cell bodies.")

@@ -43,10 +43,7 @@ def summarise(
         mean_contact_frames=_mean(moves.contacts["duration_frames"], 1),
         mean_contact_s=_mean(moves.contacts["duration_frames"], info.interval_s),
         mean_speed_px_per_frame=speed,
-        mean_speed_um_per_s=info.pixel_um
-        and info.interval_s
-        and speed
-        and speed * info.pixel_um / info.interval_s,
+        mean_speed_um_per_s=info.pixel_um and info.interval_s and speed and speed * info.pixel_um / info.interval_s,
         mean_straightness=_mean(straightness, 1),
         nucleus_radius_px=setup.radius if parameters.preset == "default" else None,
         nuclei_channel=setup.channels.nuclei,
@@ -64,13 +61,9 @@ def warnings_about(
         warnings.append("No cell was found. If there are some, check 'nuclei_channel' and 'cells_channel'.")
     empty = np.setdiff1d(np.arange(info.sizes.T), measures.cells["frame"])
     if statistics.cells and len(empty):
-        warnings.append(
-            f"No cell was found in {len(empty)} of {info.sizes.T} frames, first in frame {empty[0]}."
-        )
+        warnings.append(f"No cell was found in {len(empty)} of {info.sizes.T} frames, first in frame {empty[0]}.")
     if len(bare := measures.cells[measures.cells["area_px"] < BARE * measures.cells["nucleus_area_px"]]):
-        warnings.append(
-            f"Cells that show little but their nucleus: {len(bare)}, first in frame {bare['frame'][0]}."
-        )
+        warnings.append(f"Cells that show little but their nucleus: {len(bare)}, first in frame {bare['frame'][0]}.")
     if statistics.nuclei_without_cell:
         warnings.append(
             f"Nuclei that lie in no cell body, and were not counted as cells: {statistics.nuclei_without_cell}."

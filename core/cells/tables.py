@@ -15,9 +15,7 @@ NONE = {"clump": NO_CLUMP, "parent": NO_PARENT}  # Values that a table leaves em
 def write_tables(folder: Path, measures: Measures, moves: Migration, info: ImageInfo) -> None:
     intensities = {f"intensity_c{c}": column for c, column in enumerate(measures.intensities.T)}
     write_table(folder / "cells.csv", _columns(measures.cells, info) | intensities)
-    for name, rows in (
-        {"clumps": measures.clumps, "junctions": measures.junctions} | moves._asdict()
-    ).items():
+    for name, rows in ({"clumps": measures.clumps, "junctions": measures.junctions} | moves._asdict()).items():
         write_table(folder / f"{name}.csv", _columns(rows, info))
 
 

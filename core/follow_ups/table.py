@@ -26,9 +26,7 @@ FOLLOW_UPS = {
             function="core.follow_ups.compare.run:run",
         ),
         FollowUp("score", ScoreParameters, ScoreStatistics, check_score, "core.follow_ups.score.run:run"),
-        FollowUp(
-            "export", ExportParameters, ExportStatistics, check_export, "core.follow_ups.export.run:run"
-        ),
+        FollowUp("export", ExportParameters, ExportStatistics, check_export, "core.follow_ups.export.run:run"),
     )
 }
 SUMMARIES = {name: each.summary for table in (ANALYSES, FOLLOW_UPS) for name, each in table.items()}

@@ -17,17 +17,12 @@ IGNORED = "-"  # An axis of length 1 that needs no meaning.
 
 def arrange(stack: Stack, options: ReadOptions) -> Image:
     _check_planes(stack)
-    axes, assumptions = (
-        (_overridden(stack, options.axes.upper()), []) if options.axes else _inferred(stack, options)
-    )
+    axes, assumptions = (_overridden(stack, options.axes.upper()), []) if options.axes else _inferred(stack, options)
     length = dict.fromkeys("TZCS", 1) | dict(zip(axes, stack.shape, strict=True))
     samples = length["S"] - (stack.alpha and length["S"] > 1)
     sizes = Sizes(T=length["T"], Z=length["Z"], C=length["C"] * samples, Y=length["Y"], X=length["X"])
     dtype = np.dtype(WIDENED.get(stack.dtype.name, stack.dtype.name))
-    (pixel_um, on_pixels), (interval_s, on_times) = (
-        pixel_size(stack, options),
-        interval(stack, sizes.T, options),
-    )
+    (pixel_um, on_pixels), (interval_s, on_times) = (pixel_size(stack, options), interval(stack, sizes.T, options))
     info = ImageInfo(
         format=stack.format,
         sizes=sizes,
@@ -93,9 +88,7 @@ def _inferred(stack: Stack, options: ReadOptions) -> tuple[str, list[str]]:
     deep = options.z_step_um and not options.interval_s and "Z" not in axes
     axes[unnamed[0]], meaning = ("Z", "depth") if deep else ("T", "time")
     count = stack.shape[unnamed[0]]
-    return "".join(axes), [
-        f"The file does not say what its {count} planes are: taken as {meaning}. See axes."
-    ]
+    return "".join(axes), [f"The file does not say what its {count} planes are: taken as {meaning}. See axes."]
 
 
 def _channel_names(stack: Stack, count: int, samples: int) -> list[str]:

@@ -15,9 +15,7 @@ def pixel_size(stack: Stack, options: ReadOptions) -> tuple[float | None, list[s
     width, height = stack.pixel_um, stack.pixel_height_um
     if options.pixel_um or not width or not height or math.isclose(width, height, rel_tol=0.01):
         return options.pixel_um or width, []
-    return None, [
-        f"The pixels are not square ({width:.4g} × {height:.4g} µm), so results are in pixels alone."
-    ]
+    return None, [f"The pixels are not square ({width:.4g} × {height:.4g} µm), so results are in pixels alone."]
 
 
 def interval(stack: Stack, frames: int, options: ReadOptions) -> tuple[float | None, list[str]]:
@@ -28,9 +26,7 @@ def interval(stack: Stack, frames: int, options: ReadOptions) -> tuple[float | N
     if len(steps) != frames - 1 or not steps.any():
         return stack.interval_s, []
     if not (steps > 0).all():
-        return stack.interval_s, [
-            f"The time stamps do not rise after frame {np.argmin(steps > 0)}, and were not used."
-        ]
+        return stack.interval_s, [f"The time stamps do not rise after frame {np.argmin(steps > 0)}, and were not used."]
     mean = float(f"{steps.mean():.6g}")
     if np.abs(steps - mean).max() <= UNEVEN * mean:
         return mean, []

@@ -54,11 +54,7 @@ def read_series(path: Path, resources: ExitStack, limits: Limits) -> list[Stack]
     """Those of one file, which stays open as long as `resources` does."""
     reader = reader_for(path)
     if reader is None:
-        cause = (
-            f"is not an image in a known format: {KNOWN}"
-            if path.stat().st_size
-            else "is empty. Copy it again"
-        )
+        cause = f"is not an image in a known format: {KNOWN}" if path.stat().st_size else "is empty. Copy it again"
         raise UnusableError(f"{path.name} {cause}.")
     with blaming(path):
         stacks = pkgutil.resolve_name(f"core.images.readers.{reader}")(path, resources, limits)
@@ -73,9 +69,7 @@ def _guarded(stack: Stack, path: Path, limits: Limits) -> Stack:
             return stack.read(index)
 
     block = math.prod(
-        n
-        for axis, n in list(zip(stack.axes, stack.shape, strict=True))[stack.indexed :]
-        if axis != "S" or n > 4
+        n for axis, n in list(zip(stack.axes, stack.shape, strict=True))[stack.indexed :] if axis != "S" or n > 4
     )
     limits.check("max_plane_pixels", block, f"The number of pixels in a plane of {path.name}")
     return replace(stack, read=read)

@@ -44,17 +44,13 @@ class ImageInfo(BaseModel):
         known = {name.casefold(): c for c, name in reversed(list(enumerate(self.channels)))}
         known |= {str(c): c for c in range(self.sizes.C)}
         if str(channel).casefold() not in known:
-            raise UnusableError(
-                f"There is no channel {channel!r}. The channels are: {self.channel_choices()}."
-            )
+            raise UnusableError(f"There is no channel {channel!r}. The channels are: {self.channel_choices()}.")
         return known[str(channel).casefold()]
 
     def check_plane(self, t: int, z: int = 0, c: int = 0) -> None:
         for axis, index, length in (("t", t, self.sizes.T), ("z", z, self.sizes.Z), ("c", c, self.sizes.C)):
             if not 0 <= index < length:
-                raise UnusableError(
-                    f"The image has no plane at {axis}={index}: choose from 0 to {length - 1}."
-                )
+                raise UnusableError(f"The image has no plane at {axis}={index}: choose from 0 to {length - 1}.")
 
     def channel_choices(self) -> str:
         return ", ".join(name if name == str(c) else f"{c} ({name})" for c, name in enumerate(self.channels))
@@ -66,9 +62,7 @@ class ReadOptions(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     axes: str | None = Field(
-        None,
-        pattern=r"^[TZCYXStzcyxs]{2,6}$",
-        description="The file's axes in their stored order, such as TZYX.",
+        None, pattern=r"^[TZCYXStzcyxs]{2,6}$", description="The file's axes in their stored order, such as TZYX."
     )
     series: int | str | None = Field(None, description="Which of several series, by index from 0 or by name.")
     allow_gaps: bool = Field(

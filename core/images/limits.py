@@ -17,9 +17,7 @@ class Limits(BaseSettings):
     max_plane_pixels: int = Field(2**28, gt=0, description="One plane, or whatever must be decoded at once.")
     max_files: int = Field(200_000, gt=0, description="Files in a folder, a zip or an upload.")
     max_unzipped_bytes: int = Field(2**37, gt=0, description="All entries of a zip, once expanded.")
-    max_zip_ratio: int = Field(
-        500, gt=0, description="How many times a zip may expand, beyond its first GiB."
-    )
+    max_zip_ratio: int = Field(500, gt=0, description="How many times a zip may expand, beyond its first GiB.")
 
     @classmethod
     def read(cls, **given: Any) -> Self:
@@ -28,9 +26,7 @@ class Limits(BaseSettings):
             return cls(**given)
         except ValidationError as error:
             causes = (
-                f"VESIGRAM_{'_'.join(map(str, e['loc'][:1])).upper()}: {e['msg']}."
-                if e["loc"]
-                else f"{e['msg']}."
+                f"VESIGRAM_{'_'.join(map(str, e['loc'][:1])).upper()}: {e['msg']}." if e["loc"] else f"{e['msg']}."
                 for e in error.errors()
             )
             raise UnusableError(" ".join(causes)) from None

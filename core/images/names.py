@@ -53,20 +53,13 @@ def group_by_name(paths: list[Path], unrelated: bool) -> Series:
         return _by_numbers(names, unrelated)
     # Such as gfp_1, gfp_2 and dapi_1, dapi_2; or a movie's frames beside its projection.
     alike = _grouped(patterns, {path: {} for path in paths})
-    parts = {
-        pattern: _by_numbers({path: names[path] for path in group}, unrelated)
-        for pattern, group in alike.items()
-    }
+    parts = {pattern: _by_numbers({path: names[path] for path in group}, unrelated) for pattern, group in alike.items()}
     return {name or pattern: places for pattern, part in parts.items() for name, places in part.items()}
 
 
 def _by_numbers(names: dict[Path, str], unrelated: bool) -> Series:
     found = {axis: {p: [*token.finditer(n)][-1:] for p, n in names.items()} for axis, token in TOKENS.items()}
-    axes = [
-        a
-        for a, each in found.items()
-        if all(each.values()) and len({int(m[0][1]) for m in each.values()}) > 1
-    ]
+    axes = [a for a, each in found.items() if all(each.values()) and len({int(m[0][1]) for m in each.values()}) > 1]
     places = {path: {axis: int(found[axis][path][0][1]) for axis in axes} for path in names}
     if len(names) == 1 or (axes and len({tuple(place.values()) for place in places.values()}) == len(names)):
         return {"": places}
@@ -89,18 +82,10 @@ def _grouped(keys: dict[Path, str], places: Places) -> Series:
 
 def _with_times(rests: dict[Path, str], places: Places, unrelated: bool) -> Places:
     """For names without a word for time. It is the one number that varies or, failing that, their natural order."""
-    numbers = {
-        rest: [int(n) for n in NUMBER.findall(rest)] for rest in sorted(set(rests.values()), key=natural)
-    }
+    numbers = {rest: [int(n) for n in NUMBER.findall(rest)] for rest in sorted(set(rests.values()), key=natural)}
     alike = len({NUMBER.sub("*", rest).casefold() for rest in numbers}) == 1
-    varying = (
-        [column for column in zip(*numbers.values(), strict=True) if len(set(column)) > 1] if alike else []
-    )
-    if (
-        len(varying) > 1
-        and math.prod(len(set(column)) for column in varying) == len(numbers)
-        and not unrelated
-    ):
+    varying = [column for column in zip(*numbers.values(), strict=True) if len(set(column)) > 1] if alike else []
+    if len(varying) > 1 and math.prod(len(set(column)) for column in varying) == len(numbers) and not unrelated:
         raise UnusableError(
             f"The names, such as {next(iter(rests)).name}, count along {len(varying)} axes but do not say which. "
             "Mark them as in _t1_z1_ch1 or, for unrelated fields, set allow_gaps=true."
@@ -111,15 +96,11 @@ def _with_times(rests: dict[Path, str], places: Places, unrelated: bool) -> Plac
 
 def lay_out(name: str, places: Places, allow_gaps: bool) -> Layout:
     """Refuses a sequence in which a file is missing, or two have one place."""
-    numbers = {
-        axis: sorted({place[axis] for place in places.values()}) for axis in next(iter(places.values()))
-    }
+    numbers = {axis: sorted({place[axis] for place in places.values()}) for axis in next(iter(places.values()))}
     by_numbers: dict[tuple[int, ...], Path] = {}
     for path, place in places.items():
         if (other := by_numbers.setdefault(tuple(place.values()), path)) != path:
-            raise UnusableError(
-                f"{other.name} and {path.name} have the same place in the sequence. Remove one."
-            )
+            raise UnusableError(f"{other.name} and {path.name} have the same place in the sequence. Remove one.")
     for at in product(*numbers.values()):
         if at not in by_numbers:
             where = ", ".join(f"{WORDS[axis]} {number}" for axis, number in zip(numbers, at, strict=True))
@@ -127,15 +108,10 @@ def lay_out(name: str, places: Places, allow_gaps: bool) -> Layout:
     first = by_numbers[next(product(*numbers.values()))].name
     spans = "; ".join(f"{WORDS[axis]}s {each[0]} to {each[-1]}" for axis, each in numbers.items())
     notes = [f"The {len(places)} files were ordered by their names, from {first}: {spans}."]
-    notes += [
-        note for axis in numbers if axis != "C" for note in _gaps(WORDS[axis], numbers[axis], allow_gaps)
-    ]
+    notes += [note for axis in numbers if axis != "C" for note in _gaps(WORDS[axis], numbers[axis], allow_gaps)]
     indices = product(*(range(len(each)) for each in numbers.values()))
     return Layout(
-        name,
-        numbers,
-        dict(zip(indices, map(by_numbers.__getitem__, product(*numbers.values())), strict=True)),
-        notes,
+        name, numbers, dict(zip(indices, map(by_numbers.__getitem__, product(*numbers.values())), strict=True)), notes
     )
 
 
@@ -149,6 +125,4 @@ def _gaps(word: str, numbers: list[int], allowed: bool) -> list[str]:
         raise UnusableError(
             f"The sequence is incomplete: {word} {skips[0]} is missing. For unrelated files, set allow_gaps=true."
         )
-    return [
-        f"The {word}s' numbers are unevenly spaced, by {min(steps)} to {max(steps)}. They were taken as even."
-    ]
+    return [f"The {word}s' numbers are unevenly spaced, by {min(steps)} to {max(steps)}. They were taken as even."]

@@ -48,9 +48,7 @@ def open_image(
         series = _all_series(files, options, resources, limits)
         chosen = _chosen(series, options.series, glancing)
         stack = series[chosen][2]()
-        limits.check(
-            "max_decoded_bytes", math.prod(stack.shape) * stack.dtype.itemsize, "The decoded size in bytes"
-        )
+        limits.check("max_decoded_bytes", math.prod(stack.shape) * stack.dtype.itemsize, "The decoded size in bytes")
         if len(series) > 1 and options.series is None:
             notes.append(
                 f"There are {len(series)} series, and this is the first. An analysis needs one chosen by series."
@@ -62,9 +60,7 @@ def open_image(
         yield replace(image, info=image.info.model_copy(update=listed))
 
 
-def _all_series(
-    files: list[Path], options: ReadOptions, resources: ExitStack, limits: Limits
-) -> list[Series]:
+def _all_series(files: list[Path], options: ReadOptions, resources: ExitStack, limits: Limits) -> list[Series]:
     stacks = read_series(files[0], resources, limits)
     if len(files) == 1 or {file.name for file in files} <= {name for stack in stacks for name in stack.files}:
         return [(stack.name, str(stack), partial(replace, stack)) for stack in stacks]
@@ -73,18 +69,13 @@ def _all_series(
         return read_sequence(lay_out(name, places, options.allow_gaps), resources, limits)
 
     groups = group_by_name(files, options.allow_gaps).items()
-    return [
-        (name, f"{name} ({len(places)} files)".strip(), partial(sequence, name, places))
-        for name, places in groups
-    ]
+    return [(name, f"{name} ({len(places)} files)".strip(), partial(sequence, name, places)) for name, places in groups]
 
 
 def _chosen(series: list[Series], wanted: int | str | None, glancing: bool) -> int:
     if wanted is None and (len(series) == 1 or glancing):
         return 0
-    matches = [
-        i for i, (name, _, _) in enumerate(series) if name and name.casefold() == str(wanted).casefold()
-    ]
+    matches = [i for i, (name, _, _) in enumerate(series) if name and name.casefold() == str(wanted).casefold()]
     matches = [i for i in range(len(series)) if str(i) == str(wanted)] or matches
     if wanted is not None and len(matches) == 1:
         return matches[0]

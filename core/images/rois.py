@@ -84,15 +84,11 @@ def rois_as_image(rois: list[ImagejRoi], over: ImageInfo | None) -> Image:
     """Of the size of `over`, or else just large enough. Unless some ROI names a frame, it has one."""
     shapes = [_Shape(roi.name, _label(roi.name, n), rings_of(roi)) for n, roi in enumerate(rois)]
     frames = _frames(rois, over)
-    width, height = (
-        (over.sizes.X, over.sizes.Y) if over else np.max([s.box[1] for s in shapes], axis=0).clip(1)
-    )
+    width, height = (over.sizes.X, over.sizes.Y) if over else np.max([s.box[1] for s in shapes], axis=0).clip(1)
     by_frame: dict[int, list[_Shape]] = defaultdict(list)
     for t, shape in zip(frames or [0] * len(shapes), shapes, strict=True):
         if over and not ((shape.box[1] > 0) & (shape.box[0] < (width, height))).all():
-            raise UnusableError(
-                f"The ROI {shape.name!r} lies outside the image of {width} × {height} pixels."
-            )
+            raise UnusableError(f"The ROI {shape.name!r} lies outside the image of {width} × {height} pixels.")
         by_frame[t].append(shape)
     layers = {t: _in_layers(each) for t, each in by_frame.items()}
 
@@ -106,9 +102,7 @@ def rois_as_image(rois: list[ImagejRoi], over: ImageInfo | None) -> Image:
 
     length, depth = over.sizes.T if over and frames else max(by_frame) + 1, max(map(len, layers.values()))
     sizes = Sizes(T=length, Z=1, C=depth, Y=height, X=width)
-    return Image(
-        ImageInfo(format=ROI_SET, sizes=sizes, dtype="int32", channels=[*map(str, range(depth))]), plane
-    )
+    return Image(ImageInfo(format=ROI_SET, sizes=sizes, dtype="int32", channels=[*map(str, range(depth))]), plane)
 
 
 def _label(name: str, index: int) -> int:
@@ -131,14 +125,8 @@ def _frames(rois: list[ImagejRoi], over: ImageInfo | None) -> list[int]:
         return [max(number, 1) - 1 for number in numbers] if any(numbers) else []
     for roi, number in zip(rois, numbers, strict=True):
         if not 1 <= number <= over.sizes.T:
-            cause = (
-                f"is in frame {number} of {over.sizes.T}"
-                if number
-                else "does not say its frame, as others do"
-            )
-            raise UnusableError(
-                f"The ROI {roi.name!r} {cause}. Set its position in the ROI Manager's Properties."
-            )
+            cause = f"is in frame {number} of {over.sizes.T}" if number else "does not say its frame, as others do"
+            raise UnusableError(f"The ROI {roi.name!r} {cause}. Set its position in the ROI Manager's Properties.")
     return [number - 1 for number in numbers]
 
 

@@ -47,9 +47,7 @@ def _check_alike(stack: Stack, path: Path, first: Stack, first_path: Path) -> No
 
 def _own_axes(stack: Stack, path: Path, named: str) -> tuple[str, list[str]]:
     """Those within a file, beside those that the names give."""
-    axes = "".join(
-        axis if n > 1 or axis not in named else "-" for axis, n in zip(stack.axes, stack.shape, strict=True)
-    )
+    axes = "".join(axis if n > 1 or axis not in named else "-" for axis, n in zip(stack.axes, stack.shape, strict=True))
     if twice := set(axes) & set(named):
         word = WORDS[twice.pop()]
         raise UnusableError(
@@ -81,8 +79,6 @@ class _OpenFiles:
             with ExitStack() as resources:
                 stacks = read_series(path, resources, self._limits)
                 if len(stacks) > 1:
-                    raise UnusableError(
-                        f"{path.name} holds {len(stacks)} series, so it is no frame. Give it alone."
-                    )
+                    raise UnusableError(f"{path.name} holds {len(stacks)} series, so it is no frame. Give it alone.")
                 held = self._open[thread] = path, stacks[0], resources.pop_all()
         return held[1]

@@ -28,9 +28,7 @@ def gather(paths: Iterable[Path], resources: ExitStack, limits: Limits) -> tuple
         return files, []
     images = [file for file in files if file.suffix.lower() in SUFFIXES or reader_for(file)]
     if not images:
-        raise UnusableError(
-            f"There is no image in {', '.join(path.resolve().name for path in islice(paths, 3))}."
-        )
+        raise UnusableError(f"There is no image in {', '.join(path.resolve().name for path in islice(paths, 3))}.")
     others = sorted(file.name for file in set(files) - set(images) if not file.name.endswith(".ome"))
     return images, [f"Files that are no images were left out: {', '.join(others[:5])}."] * bool(others)
 
@@ -62,9 +60,7 @@ def _unzipped(path: Path, resources: ExitStack, limits: Limits) -> Path:
         with zipfile.ZipFile(path) as archive:
             _check_entries(path, archive.infolist(), limits)
             if sum(entry.file_size for entry in archive.infolist()) > shutil.disk_usage(folder.parent).free:
-                raise UnusableError(
-                    f"There is no room to expand {path.name}. TMPDIR sets where that is done."
-                )
+                raise UnusableError(f"There is no room to expand {path.name}. TMPDIR sets where that is done.")
             folder.mkdir()
             archive.extractall(folder)
     return folder
@@ -83,9 +79,7 @@ def _check_entries(path: Path, entries: list[zipfile.ZipInfo], limits: Limits) -
     size, names = sum(entry.file_size for entry in entries), set()
     limits.check("max_files", len(entries), f"The number of entries in {path.name}")
     limits.check("max_unzipped_bytes", size, f"The size in bytes of {path.name} once expanded")
-    limits.check(
-        "max_zip_ratio", (size - FREE_EXPANSION) / path.stat().st_size, f"The expansion of {path.name}"
-    )
+    limits.check("max_zip_ratio", (size - FREE_EXPANSION) / path.stat().st_size, f"The expansion of {path.name}")
     for entry in entries:
         if PureWindowsPath(entry.filename).anchor or ".." in PureWindowsPath(entry.filename).parts:
             raise UnusableError(f"{path.name} has an entry that points outside it: {entry.filename!r}.")

@@ -33,9 +33,7 @@ def staged(out: Path) -> Iterator[Path]:
             folder.rename(out)
 
 
-def finish(
-    folder: Path, summary: BaseSummary, report: Callable[[], Report] | None, progress: Progress
-) -> None:
+def finish(folder: Path, summary: BaseSummary, report: Callable[[], Report] | None, progress: Progress) -> None:
     (folder / "summary.json").write_text(summary.model_dump_json(indent=2), encoding="utf-8")
     if report:
         for draw in progress.over([report], "Drawing the report"):

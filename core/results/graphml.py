@@ -16,9 +16,7 @@ def write_graphml(
 ) -> None:
     """Column names must be plain words, and differ between `nodes` and `edges`."""
     with path.open("w", encoding="utf-8") as file:
-        file.write(
-            '<?xml version="1.0" encoding="UTF-8"?>\n<graphml xmlns="http://graphml.graphdrawing.org/xmlns">\n'
-        )
+        file.write('<?xml version="1.0" encoding="UTF-8"?>\n<graphml xmlns="http://graphml.graphdrawing.org/xmlns">\n')
         for element, columns in (("node", nodes), ("edge", edges)):
             for name, values in columns.items():
                 kind = "double" if values.dtype.kind == "f" else "long"
@@ -31,6 +29,4 @@ def write_graphml(
 
 def _elements(opening: str, closing: str, keys: tuple[np.ndarray, ...], columns: Columns) -> Iterator[str]:
     template = opening + "".join(f'<data key="{name}">%.7g</data>' for name in columns) + closing
-    return (
-        template % row for row in zip(*(each.tolist() for each in (*keys, *columns.values())), strict=True)
-    )
+    return (template % row for row in zip(*(each.tolist() for each in (*keys, *columns.values())), strict=True))

@@ -39,9 +39,7 @@ def write_masks(folder: Path, masks: Iterable[Mask], info: ImageInfo) -> None:
             path = folder / f"{mask.name}.ome.tif"  # tifffile seeks, which a zip entry cannot.
             _write_ome_tiff(path, mask, info)
             archive.write(path, path.name)
-            archive.getinfo(
-                path.name
-            ).comment = mask.axes.encode()  # OME does not tell a short axis from none.
+            archive.getinfo(path.name).comment = mask.axes.encode()  # OME does not tell a short axis from none.
             path.unlink()
 
 
@@ -65,10 +63,7 @@ def _compressed(planes: Iterable[np.ndarray], dtype: np.dtype) -> Iterator[bytes
     last, strip = None, b""
     for plane in planes:
         if plane is not last:
-            last, strip = (
-                plane,
-                bytes(imagecodecs.zlibng_encode(np.asarray(plane, dtype).tobytes(), level=2)),
-            )
+            last, strip = (plane, bytes(imagecodecs.zlibng_encode(np.asarray(plane, dtype).tobytes(), level=2)))
         yield strip
 
 

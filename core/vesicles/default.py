@@ -37,9 +37,7 @@ def analyse_windows(
 ) -> Traffic:
     analysed, log, flow, pieces = movie.analysed_sites(), ImagingLog(movie), Flow(movie.grid), []
     # Passing messages is serial, so it runs beside the survey of the next window.
-    for found in in_parallel(
-        partial(_findings, movie, analysed), with_neighbours(surveys(movie, spans, parameters))
-    ):
+    for found in in_parallel(partial(_findings, movie, analysed), with_neighbours(surveys(movie, spans, parameters))):
         pieces.append(found.candidates)
         flow.add(found.moves, found.survey.window, analysed)
         log.add(found.survey)
@@ -49,9 +47,7 @@ def analyse_windows(
     cell = cell_region(movie, imaging, passages)
     warnings = imaging.warnings()
     if movie.region is None and not cell.all():
-        warnings.append(
-            f"Rates refer to the cell as estimated, {cell.mean():.0%} of the image. A mask overrides that."
-        )
+        warnings.append(f"Rates refer to the cell as estimated, {cell.mean():.0%} of the image. A mask overrides that.")
     return Traffic(movie, active, passages, warnings, cell, imaging, flow)
 
 
@@ -83,6 +79,4 @@ def _in_context(survey: Survey, around: list[Survey]) -> tuple[Peaks, np.ndarray
         return (times >= survey.window.start - CONTEXT) & (times < survey.window.stop + CONTEXT)
 
     peaks = np.concatenate([each.peaks.rows[near(each.peaks.rows["t"])] for each in around])
-    return Peaks(peaks, survey.peaks.least), np.concatenate(
-        [each.frames[near(each.frames)] for each in around]
-    )
+    return Peaks(peaks, survey.peaks.least), np.concatenate([each.frames[near(each.frames)] for each in around])

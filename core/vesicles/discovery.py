@@ -21,9 +21,7 @@ def signals_of(occupancy: Occupancy) -> np.ndarray:
 def fitted(signals: np.ndarray) -> np.ndarray:
     """F for each row of `signals[site, t]`. No site is busy enough to need parts of under three frames on average."""
     sites, frames = signals.shape
-    return partition(
-        signals.T[:, None], np.ones(sites), Parts(1, frames, 1), PENALTY * np.arange(frames // 3 + 3)
-    ).high
+    return partition(signals.T[:, None], np.ones(sites), Parts(1, frames, 1), PENALTY * np.arange(frames // 3 + 3)).high
 
 
 def candidates(occupancy: Occupancy, f: np.ndarray, window: range) -> np.ndarray:

@@ -51,16 +51,12 @@ def keeping_fits(path: Path) -> Iterator[Keep]:
 
 def read_fit(path: Path, site: int, frames: range) -> dict[str, np.ndarray]:
     """Each curve of one site. It is NaN in a window in which the site was not looked at."""
-    curves: dict[str, np.ndarray] = defaultdict(
-        lambda: np.full(len(frames), np.nan), fit=np.full(len(frames), np.nan)
-    )
+    curves: dict[str, np.ndarray] = defaultdict(lambda: np.full(len(frames), np.nan), fit=np.full(len(frames), np.nan))
     with np.load(path) as stored:
         for key in (key for key in stored if key.endswith("/runs")):
             start, stop, name, _ = key.split("/")
             t = np.arange(max(int(start), frames.start), min(int(stop), frames.stop))
             for row in np.flatnonzero(stored[f"{start}/{stop}/sites"] == site) if len(t) else ():
-                runs = np.searchsorted(
-                    stored[key].cumsum(), row * (int(stop) - int(start)) + t - int(start), "right"
-                )
+                runs = np.searchsorted(stored[key].cumsum(), row * (int(stop) - int(start)) + t - int(start), "right")
                 curves[name][t - frames.start] = stored[f"{start}/{stop}/{name}/values"][runs]
     return dict(curves)

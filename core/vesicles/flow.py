@@ -54,20 +54,13 @@ class Flow:
 
     def add(self, moves: np.ndarray, window: range, analysed: np.ndarray) -> None:
         sites = self._grid.site_at((moves["at"] + moves["to"]) / 2)
-        kept = (
-            (moves["t"] >= window.start)
-            & (moves["t"] < window.stop)
-            & (moves["chance"] > LIKELY)
-            & analysed[sites]
-        )
+        kept = (moves["t"] >= window.start) & (moves["t"] < window.stop) & (moves["chance"] > LIKELY) & analysed[sites]
         moves, sites = moves[kept], sites[kept]
         frames = moves["chance"] * moves["frames"]
         running, (vy, vx) = frames * moves["moving"], moves["velocity"].T
         self._stays.add(sites, frames, running, moves["chance"] * moves["change"])
         sectors = np.rint(np.arctan2(vy, vx) * SECTORS / (2 * np.pi)).astype(int) % SECTORS
-        self._sectors.add(
-            sites * SECTORS + sectors, running, running * vy, running * vx, running * np.hypot(vy, vx)
-        )
+        self._sectors.add(sites * SECTORS + sectors, running, running * vy, running * vx, running * np.hypot(vy, vx))
         self._add_crossings(moves)
 
     def _add_crossings(self, moves: np.ndarray) -> None:

@@ -87,9 +87,7 @@ class ImagingLog:
 
     def closed(self) -> Imaging:
         if self._still is None:
-            raise UnusableError(
-                f"The movie is blank: no window has {FEWEST_USABLE} frames that show anything."
-            )
+            raise UnusableError(f"The movie is blank: no window has {FEWEST_USABLE} frames that show anything.")
         cameras, spots, assumed, blemishes = zip(*self._windows, strict=True)
         blank = np.isnan(self._levels)
         latest = np.maximum.accumulate(np.where(blank, 0, np.arange(len(blank))))

@@ -20,9 +20,7 @@ def write_maps(folder: Path, traffic: Traffic) -> None:
     if traffic.imaging:
         maps["background"] = traffic.imaging.still
     moving = Mask("passages", "TZYX", (len(movie), *grid.volume), np.uint8, _passage_planes(traffic))
-    write_masks(
-        folder, [*(Mask.of(name, "ZYX", volume) for name, volume in maps.items()), moving], movie.info
-    )
+    write_masks(folder, [*(Mask.of(name, "ZYX", volume) for name, volume in maps.items()), moving], movie.info)
 
 
 def _passage_planes(traffic: Traffic) -> Iterator[np.ndarray]:
@@ -33,9 +31,7 @@ def _passage_planes(traffic: Traffic) -> Iterator[np.ndarray]:
 
     def sites_by_frame(event: str) -> list[np.ndarray]:
         order = np.argsort(passages[event])
-        return np.split(
-            passages["site"][order], np.searchsorted(passages[event][order], np.arange(frames) + 1)
-        )
+        return np.split(passages["site"][order], np.searchsorted(passages[event][order], np.arange(frames) + 1))
 
     for shift, entered, left in zip(drift, sites_by_frame("start"), sites_by_frame("stop"), strict=False):
         held[left], held[entered] = 0, 1

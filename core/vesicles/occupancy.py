@@ -58,9 +58,7 @@ def _nearby_sites(places: np.ndarray, errors: np.ndarray, grid: np.ndarray) -> t
                 for x in range(low[2], high[2]):
                     sites.append((z * shape[1] + y) * shape[2] + x)
                     which.append(n)
-                    inside.append(
-                        in_z * in_y * _within(at[2] - x * side[2], errors[n, 2], side[2], margin[2])
-                    )
+                    inside.append(in_z * in_y * _within(at[2] - x * side[2], errors[n, 2], side[2], margin[2]))
     return np.array(sites), np.array(which), np.array(inside)
 
 

@@ -59,9 +59,7 @@ def _levels(movie: Movie, window: range, parameters: VesicleParameters) -> Level
         sigmas, parts = site_noise(signal_noise(packets.signals)), _parts(packets.signals, parameters)
         fitted = _fit(packets.signals, sigmas, parameters)
         f[packets.sites], lower[packets.sites] = fitted.high, fitted.low
-        levels.least_hill[packets.sites] = (
-            HILL_SIGMAS * sigmas / (parts.shortest * parts.fewest_signals) ** 0.5
-        )
+        levels.least_hill[packets.sites] = HILL_SIGMAS * sigmas / (parts.shortest * parts.fewest_signals) ** 0.5
 
     each_in_parallel(fit, _active_packets(movie, levels, parameters.alpha))
     return levels
@@ -75,10 +73,7 @@ def _active_packets(movie: Movie, levels: Levels, alpha: float) -> Iterator[Pack
         kept = []
         for packets in movie.grid.packets(frames, row):
             packets.signals[np.isinf(packets.signals)] = np.nan
-            passed = (
-                activity.active(packets.signals, signal_noise(packets.signals), alpha)
-                & analysed[packets.sites]
-            )
+            passed = activity.active(packets.signals, signal_noise(packets.signals), alpha) & analysed[packets.sites]
             levels.active[packets.sites] = passed
             levels.f[packets.sites] = packets.signals.mean(axis=(0, 1))[:, None]
             kept.append(Packets(packets.sites[passed], packets.signals[..., passed]))

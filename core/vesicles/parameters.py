@@ -37,32 +37,23 @@ class VesicleParameters(ReadOptions):
         title="False discovery rate",
         description="The greatest share of passages expected to be false.",
     )
-    site: int = Field(
-        3, ge=1, le=LARGEST_SITE, title="Site size (voxels)", description="Side of a site, in voxels."
-    )
+    site: int = Field(3, ge=1, le=LARGEST_SITE, title="Site size (voxels)", description="Side of a site, in voxels.")
     site_um: float | None = Field(
-        None,
-        gt=0,
-        title="Site size (µm)",
-        description="Side of a site in µm, rounded to voxels along each axis.",
+        None, gt=0, title="Site size (µm)", description="Side of a site in µm, rounded to voxels along each axis."
     )
     sensitivity: bool = Field(
         False,
         title="Measure sensitivity",
         description="Add vesicles of known brightness, and report how many are found.",
     )
-    camera_offset: float | None = Field(
-        None, title="Camera offset", description="The grey level without light."
-    )
+    camera_offset: float | None = Field(None, title="Camera offset", description="The grey level without light.")
     camera_gain: float | None = Field(
         None, ge=0, title="Camera gain", description="Grey levels a photon: the slope of variance on level."
     )
     read_noise: float | None = Field(
         None, ge=0, title="Read noise", description="The noise without light, as a σ in grey levels."
     )
-    bleaching: float | None = Field(
-        None, ge=0, lt=1, description="The share of light lost by the last frame."
-    )
+    bleaching: float | None = Field(None, ge=0, lt=1, description="The share of light lost by the last frame.")
     correct_flicker: bool = Field(
         True, title="Correct flicker", description="Whether the light is measured anew in each frame."
     )
@@ -88,10 +79,7 @@ class VesicleParameters(ReadOptions):
         2, ge=1, title="Shortest part", description="Paper: w, the fewest frames in a part of the partition."
     )
     longest: int | None = Field(
-        None,
-        ge=1,
-        title="Longest part",
-        description="Paper: W, the most frames in a part. Unset, the window.",
+        None, ge=1, title="Longest part", description="Paper: W, the most frames in a part. Unset, the window."
     )
     fewest_signals: int | None = Field(
         None,
@@ -99,15 +87,10 @@ class VesicleParameters(ReadOptions):
         title="Fewest signals",
         description="Paper: h, the fewest voxels in a part. Unset, 6 of 27 and in proportion.",
     )
-    penalty_k: float = Field(
-        2.0, gt=1, title="Penalty K", description="Paper: K of the Birgé–Massart penalty."
-    )
-    penalty_theta: float = Field(
-        2.0, gt=0, title="Penalty θ", description="Paper: θ of the Birgé–Massart penalty."
-    )
+    penalty_k: float = Field(2.0, gt=1, title="Penalty K", description="Paper: K of the Birgé–Massart penalty.")
+    penalty_theta: float = Field(2.0, gt=0, title="Penalty θ", description="Paper: θ of the Birgé–Massart penalty.")
     threshold: float | None = Field(
-        None,
-        description="Paper: the grey level above which F is a passage. Unset, a 1D watershed finds the hills.",
+        None, description="Paper: the grey level above which F is a passage. Unset, a 1D watershed finds the hills."
     )
 
     @model_validator(mode="after")
@@ -119,9 +102,7 @@ class VesicleParameters(ReadOptions):
     @model_validator(mode="after")
     def _all_apply(self) -> Self:
         changed = self.model_dump(exclude_defaults=True)
-        if idle := [
-            name for name in (DEFAULT_ONLY if self.preset == "paper" else PAPER_ONLY) if name in changed
-        ]:
+        if idle := [name for name in (DEFAULT_ONLY if self.preset == "paper" else PAPER_ONLY) if name in changed]:
             raise ValueError(f"{', '.join(idle)} would have no effect with preset={self.preset}")
         if "site" in changed and "site_um" in changed:
             raise ValueError("Give site or site_um, not both")
@@ -131,12 +112,8 @@ class VesicleParameters(ReadOptions):
 def check_vesicles(image: ImageInfo, masks: ImageInfo | None, parameters: VesicleParameters) -> None:
     sizes = image.sizes
     if sizes.T < FEWEST_FRAMES:
-        hint = (
-            f" If its {sizes.Z} slices are time, say so with axes, such as axes=TYX." if sizes.Z > 1 else ""
-        )
-        raise UnusableError(
-            f"Vesicles need a movie of {FEWEST_FRAMES} frames or more; this has {sizes.T}.{hint}"
-        )
+        hint = f" If its {sizes.Z} slices are time, say so with axes, such as axes=TYX." if sizes.Z > 1 else ""
+        raise UnusableError(f"Vesicles need a movie of {FEWEST_FRAMES} frames or more; this has {sizes.T}.{hint}")
     if 2 * parameters.shortest > min(parameters.window, sizes.T):
         raise UnusableError("shortest must be at most half of the window, and of the movie's frames.")
     vesicle_channel(image, parameters)
@@ -153,9 +130,7 @@ def vesicle_channel(image: ImageInfo, parameters: VesicleParameters) -> int:
     if parameters.channel is not None:
         return image.channel_index(parameters.channel)
     if image.sizes.C > 1:
-        raise UnusableError(
-            f"The movie has several channels. Set channel to one of: {image.channel_choices()}."
-        )
+        raise UnusableError(f"The movie has several channels. Set channel to one of: {image.channel_choices()}.")
     return 0
 
 
@@ -164,9 +139,7 @@ def site_voxels(image: ImageInfo, parameters: VesicleParameters) -> tuple[int, i
         return (parameters.site,) * 3
     z_step = image.z_step_um if image.sizes.Z > 1 else parameters.site_um
     if image.pixel_um is None or z_step is None:
-        raise UnusableError(
-            "site_um needs a calibration that the file lacks. Set pixel_um and, in 3D, z_step_um."
-        )
+        raise UnusableError("site_um needs a calibration that the file lacks. Set pixel_um and, in 3D, z_step_um.")
     side = max(1, round(parameters.site_um / image.pixel_um))
     if side > LARGEST_SITE:
         raise UnusableError(f"site_um makes a site {side} pixels wide. The most is {LARGEST_SITE}.")

@@ -73,12 +73,7 @@ def sorting_network(size: int) -> np.ndarray:
 
 @njit(cache=True, nogil=True)
 def _partition(
-    signals: np.ndarray,
-    variances: np.ndarray,
-    bounds: tuple,
-    penalty: np.ndarray,
-    network: np.ndarray,
-    out: tuple,
+    signals: np.ndarray, variances: np.ndarray, bounds: tuple, penalty: np.ndarray, network: np.ndarray, out: tuple
 ) -> None:
     frames, voxels, sites = signals.shape
     high, low, dimension, cost = out
@@ -128,9 +123,7 @@ def _centred_sums(signals: np.ndarray, first: int, count: int, sums: np.ndarray)
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def _best_gains(
-    sums: np.ndarray, bounds: tuple, network: np.ndarray, gains: np.ndarray, best: np.ndarray
-) -> None:
+def _best_gains(sums: np.ndarray, bounds: tuple, network: np.ndarray, gains: np.ndarray, best: np.ndarray) -> None:
     """Fill `best[t, D + 1]` with the most that D parts gain on the frames before t."""
     shortest, longest, fewest = bounds
     frames, voxels = sums.shape[0] - 1, sums.shape[1]

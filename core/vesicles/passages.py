@@ -7,13 +7,7 @@ NEARBY = 2.0  # voxels. A passage is false if, for half of its frames, no vesicl
 
 # `doubt` is the chance that the passage is false; NaN for the paper's method, which gives none.
 PASSAGE = np.dtype(
-    [
-        ("site", np.int64),
-        ("start", np.int32),
-        ("stop", np.int32),
-        ("amplitude", np.float32),
-        ("doubt", np.float32),
-    ]
+    [("site", np.int64), ("start", np.int32), ("stop", np.int32), ("amplitude", np.float32), ("doubt", np.float32)]
 )
 
 
@@ -21,11 +15,7 @@ def passages_of(hills: np.ndarray, sites: np.ndarray, first_frame: int, heights:
     """Rows of (row, start, stop) in one window as passages. The amplitude is the most of `heights[row, t]`."""
     rows, starts, stops = hills.T
     passages = np.zeros(len(hills), PASSAGE)
-    passages["site"], passages["start"], passages["stop"] = (
-        sites[rows],
-        first_frame + starts,
-        first_frame + stops,
-    )
+    passages["site"], passages["start"], passages["stop"] = (sites[rows], first_frame + starts, first_frame + stops)
     passages["doubt"] = np.nan
     frames = np.arange(heights.shape[1])
     during = (starts[:, None] <= frames) & (frames < stops[:, None])

@@ -24,9 +24,7 @@ def run(task: Task[VesicleParameters]) -> Outcome[VesicleStatistics]:
         traffic = METHODS[parameters.preset](movie, parameters, task.progress, keep)
     writers = task.progress.over([write_maps, write_flow, write_tables], "Writing results")
     each_in_parallel(lambda write: write(task.folder, traffic), writers)
-    statistics = summarise(
-        traffic, sensitivity(traffic, parameters, task.progress) if parameters.sensitivity else None
-    )
+    statistics = summarise(traffic, sensitivity(traffic, parameters, task.progress) if parameters.sensitivity else None)
 
     def report() -> Report:
         from core.vesicles.report.page import draw  # matplotlib is slow to import.

@@ -19,11 +19,7 @@ from core.vesicles.truth import best_overlaps, entering_passages, matches
 SNRS = 0.5 * 2 ** (np.arange(9) / 2)
 CROWDING = 150  # Spot volumes for each added vesicle, so that they seldom meet.
 FEWEST_PASSAGES, ENOUGH_PASSAGES = 50, 300  # At each brightness, of some five and thirty vesicles.
-TRIAL_VOXELS, FEWEST_TRIALS, MOST_TRIALS = (
-    1e8,
-    8,
-    60,
-)  # A small field holds few vesicles, and takes more trials.
+TRIAL_VOXELS, FEWEST_TRIALS, MOST_TRIALS = (1e8, 8, 60)  # A small field holds few vesicles, and takes more trials.
 
 
 def sensitivity(traffic: Traffic, parameters: VesicleParameters, progress: Progress) -> list[Recall]:
@@ -36,9 +32,7 @@ def sensitivity(traffic: Traffic, parameters: VesicleParameters, progress: Progr
     trials = int(np.clip(TRIAL_VOXELS / traffic.cell.size / len(spans[0]), FEWEST_TRIALS, MOST_TRIALS))
     for trial in progress.over(range(trials), "Measuring sensitivity"):
         if added.min() < ENOUGH_PASSAGES or trial < min(len(spans), 3):
-            window = spans[
-                int((0.5 + trial * 0.618) % 1 * len(spans))
-            ]  # Golden steps spread any number evenly.
+            window = spans[int((0.5 + trial * 0.618) % 1 * len(spans))]  # Golden steps spread any number evenly.
             snrs, hits = _trial(traffic, imaging, window, noise, parameters, np.random.default_rng(trial))
             added += np.bincount(snrs, minlength=len(SNRS))
             found += np.bincount(snrs[hits], minlength=len(SNRS))
@@ -61,9 +55,7 @@ def _trial(
     spots["vesicle"] = np.unique(spots["vesicle"], return_inverse=True)[1] + rng.integers(len(SNRS))
     spots["peak"] = spots["vesicle"] % len(SNRS)
     truth = entering_passages(spots, grid)
-    truth = truth[
-        best_overlaps(truth, traffic.passages)[1] == 0
-    ]  # A real vesicle would be found in its place.
+    truth = truth[best_overlaps(truth, traffic.passages)[1] == 0]  # A real vesicle would be found in its place.
     spots["peak"] = noise * SNRS[spots["vesicle"] % len(SNRS)]
     # The trial takes its window's first frame for the origin, so its spots must lie on the sites from there.
     movie = _with_spots(traffic.movie, imaging, spots, imaging.drift - imaging.drift[window.start], rng)

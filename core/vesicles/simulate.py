@@ -7,9 +7,7 @@ from scipy import ndimage
 
 from core.vesicles.sites import Triple
 
-SPOT = np.dtype(
-    [("t", np.int64), ("at", float, 3), ("step", float, 3), ("peak", float), ("vesicle", np.int64)]
-)
+SPOT = np.dtype([("t", np.int64), ("at", float, 3), ("step", float, 3), ("peak", float), ("vesicle", np.int64)])
 MEAN_LIFE, MEAN_RUN, MEAN_PAUSE = 30, 10, 3  # frames
 JITTER = 0.1  # voxels a frame along each axis
 CLOUD, CLOUD_FRAMES = 24, 6  # pixels and frames over which haze changes
@@ -51,9 +49,7 @@ def simulate(scene: Scene) -> tuple[np.ndarray, np.ndarray]:
     variance = scene.background + scene.read_noise**2
     spots["peak"] *= scene.snr * (scene.snr + np.sqrt(scene.snr**2 + 4 * variance)) / 2
     margin = int(np.ceil(np.abs(scene.drift).max())) + 2
-    pattern = ndimage.gaussian_filter(
-        rng.normal(size=np.add(scene.volume, 2 * margin)), (2, 3, 3), mode="wrap"
-    )
+    pattern = ndimage.gaussian_filter(rng.normal(size=np.add(scene.volume, 2 * margin)), (2, 3, 3), mode="wrap")
     cell = scene.background * np.exp(scene.texture * pattern / pattern.std())
     movie = np.empty((scene.frames, *scene.volume), np.uint16)
     clouds = rng.normal(0, scene.haze, (2, 1, *(1 + np.array(scene.volume[1:]) // CLOUD)))
@@ -75,9 +71,7 @@ def wander(scene: Scene, rng: np.random.Generator) -> np.ndarray:
     span = scene.frames + 2 * MEAN_LIFE  # Births start early, so the first frame is as busy as the rest.
     paths = [_path(scene, rng, vesicle) for vesicle in range(round(scene.vesicles * span / MEAN_LIFE))]
     spots = np.concatenate([np.zeros(0, SPOT), *paths])
-    inside = (np.abs(spots["at"] - np.subtract(scene.volume, 1) / 2) <= np.divide(scene.volume, 2)).all(
-        axis=1
-    )
+    inside = (np.abs(spots["at"] - np.subtract(scene.volume, 1) / 2) <= np.divide(scene.volume, 2)).all(axis=1)
     return spots[inside & (spots["t"] >= 0) & (spots["t"] < scene.frames)]
 
 
@@ -102,7 +96,5 @@ def add_spots(volume: np.ndarray, centres: np.ndarray, peaks: np.ndarray, sigmas
     lows = np.clip(np.floor(centres - reach), 0, volume.shape).astype(int)
     highs = np.clip(np.ceil(centres + reach) + 1, 0, volume.shape).astype(int)
     for centre, peak, low, high in zip(centres, peaks, lows, highs, strict=True):
-        z, y, x = (
-            np.exp(-0.5 * ((np.arange(low[a], high[a]) - centre[a]) / sigmas[a]) ** 2) for a in range(3)
-        )
+        z, y, x = (np.exp(-0.5 * ((np.arange(low[a], high[a]) - centre[a]) / sigmas[a]) ** 2) for a in range(3))
         volume[tuple(map(slice, low, high))] += peak * z[:, None, None] * y[:, None] * x

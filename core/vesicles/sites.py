@@ -21,9 +21,7 @@ class Packets:
 
     @classmethod
     def joined(cls, several: list["Packets"]) -> "Packets":
-        return cls(
-            np.concatenate([p.sites for p in several]), np.concatenate([p.signals for p in several], 2)
-        )
+        return cls(np.concatenate([p.sites for p in several]), np.concatenate([p.signals for p in several], 2))
 
 
 @dataclass(frozen=True)
@@ -60,9 +58,7 @@ class SiteGrid:
 
     def site_at(self, points: np.ndarray) -> np.ndarray:
         """The site that holds each row of (z, y, x), or the nearest."""
-        return np.ravel_multi_index(
-            tuple(((points + 0.5) // self.site).astype(int).T), self.shape, mode="clip"
-        )
+        return np.ravel_multi_index(tuple(((points + 0.5) // self.site).astype(int).T), self.shape, mode="clip")
 
     def painted(self, values: np.ndarray) -> np.ndarray:
         """A volume in which each voxel has the value of its site."""

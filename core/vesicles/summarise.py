@@ -16,17 +16,11 @@ def summarise(traffic: Traffic, sensitivity: list[Recall] | None = None) -> Vesi
     (um3, um2), per_s = _cell_size(traffic), _ratio(len(lengths) / frames, info.interval_s)
     return VesicleStatistics(
         site_voxels=site,
-        site_um=(
-            _product(site[0], info.z_step_um),
-            _product(site[1], info.pixel_um),
-            _product(site[2], info.pixel_um),
-        ),
+        site_um=(_product(site[0], info.z_step_um), _product(site[1], info.pixel_um), _product(site[2], info.pixel_um)),
         sites=int(traffic.movie.analysed_sites().sum()),
         active_sites=int(traffic.active.sum()),
         passages=len(lengths),
-        expected_false_passages=float(traffic.passages["doubt"].sum(dtype=float))
-        if traffic.imaging
-        else None,
+        expected_false_passages=float(traffic.passages["doubt"].sum(dtype=float)) if traffic.imaging else None,
         cut_passages=int(np.sum(cut_start | cut_end)),
         frames=frames,
         cell_voxels=int(traffic.cell.sum()),

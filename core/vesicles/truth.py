@@ -57,9 +57,7 @@ def best_overlaps(passages: np.ndarray, others: np.ndarray) -> tuple[np.ndarray,
 
     `others` must be in order of site and time.
     """
-    first = np.searchsorted(
-        others["site"] << 32 | others["stop"], passages["site"] << 32 | passages["start"], "right"
-    )
+    first = np.searchsorted(others["site"] << 32 | others["stop"], passages["site"] << 32 | passages["start"], "right")
     last = np.searchsorted(others["site"] << 32 | others["start"], passages["site"] << 32 | passages["stop"])
     best, most = np.zeros((2, len(passages)), int)
     for offset in range((last - first).max(initial=0)):

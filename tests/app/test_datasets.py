@@ -36,9 +36,7 @@ def test_a_large_upload_is_stored_byte_for_byte(served, http):
     data = tiff(np.random.default_rng(0).integers(0, 256, (20, 1000, 1000), "u1"), "TYX")
     dataset = http.post("/v1/datasets", files={"file": ("large.tif", data)}).json()
     assert dataset["checksum"] == hashlib.sha256(data).hexdigest()
-    assert (
-        served.storage().local(f"datasets/{dataset['id']}", ["large.tif"]) / "large.tif"
-    ).read_bytes() == data
+    assert (served.storage().local(f"datasets/{dataset['id']}", ["large.tif"]) / "large.tif").read_bytes() == data
 
 
 def test_a_name_never_leaves_its_folder(served, http):
@@ -55,7 +53,5 @@ def test_a_dropped_upload_leaves_nothing(served, http):
     )
     with socket.create_connection((http.base_url.host, http.base_url.port)) as connection:
         connection.sendall(head.encode() + bytes(20_000_000))
-        assert served.settings.storage_url or until(
-            lambda: served.stored() - before
-        )  # A bucket shows no part.
+        assert served.settings.storage_url or until(lambda: served.stored() - before)  # A bucket shows no part.
     assert until(lambda: served.stored() == before)

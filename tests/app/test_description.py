@@ -17,9 +17,7 @@ def test_each_analysis_is_listed_with_its_parameters(http):
 def test_openapi_types_every_result_and_upload(http):
     response = http.get("/openapi.json")
     paths, schemas = response.json()["paths"], response.json()["components"]["schemas"]
-    assert set(re.findall(r'"\$ref":"([^"]+)"', response.text)) <= {
-        f"#/components/schemas/{n}" for n in schemas
-    }
+    assert set(re.findall(r'"\$ref":"([^"]+)"', response.text)) <= {f"#/components/schemas/{n}" for n in schemas}
     for name, analysis in ANALYSES.items():
         statistics = schemas[f"{name.title()}Summary"]["properties"]["statistics"]
         assert statistics["$ref"].endswith(analysis.statistics.__name__)

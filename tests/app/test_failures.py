@@ -62,8 +62,7 @@ def test_workers_carry_on_when_the_api_is_killed_and_share_the_jobs_without_doub
 
 
 @pytest.mark.parametrize(
-    ("limit", "code"),
-    [({"time_limit_s": 0.01}, "time_limit"), ({"memory_limit_bytes": 10**6}, "memory_limit")],
+    ("limit", "code"), [({"time_limit_s": 0.01}, "time_limit"), ({"memory_limit_bytes": 10**6}, "memory_limit")]
 )
 def test_a_job_over_a_limit_fails_by_name_and_is_not_tried_again(serve, limit, code):
     with serve(**limit) as served:
@@ -76,9 +75,7 @@ def test_a_job_that_always_crashes_fails_by_name(serve):
         job_id = served.submit(report=True)
 
         def kill_it():
-            for child in (
-                served.processes(ANALYSIS) if (job := served.job(job_id))["state"] == "running" else ()
-            ):
+            for child in served.processes(ANALYSIS) if (job := served.job(job_id))["state"] == "running" else ():
                 with suppress(psutil.NoSuchProcess):
                     child.kill()
             return job["error"]
@@ -91,9 +88,7 @@ def test_a_full_storage_refuses_an_upload_and_fails_a_job_by_name(serve):
     with serve(storage_url=None, max_attempts=1) as served:
         dataset = served.http.post("/v1/datasets", files={"file": ("a.tif", movie())}).json()
         (served.data / "files" / "jobs").write_text("In the way of every result.")
-        job = served.http.post(
-            "/v1/jobs", json={"analysis": "vesicles", "dataset_id": dataset["id"], "report": False}
-        )
+        job = served.http.post("/v1/jobs", json={"analysis": "vesicles", "dataset_id": dataset["id"], "report": False})
         assert served.ended(job.json()["id"])["error"]["code"] == "storage"
         before = served.stored()
         resource.prlimit(served.process.pid, resource.RLIMIT_FSIZE, (5_000_000,) * 2)
@@ -105,9 +100,7 @@ def test_a_full_storage_refuses_an_upload_and_fails_a_job_by_name(serve):
 def test_processes_that_start_together_migrate_once(new_backends, tmp_path, monkeypatch):
     for name, value in Settings(data=tmp_path, **new_backends()).environment().items():
         monkeypatch.setenv(name, value)
-    starts = [
-        subprocess.Popen([*VESIGRAM, "keys", "create", "lab"], stdout=subprocess.DEVNULL) for _ in range(4)
-    ]
+    starts = [subprocess.Popen([*VESIGRAM, "keys", "create", "lab"], stdout=subprocess.DEVNULL) for _ in range(4)]
     assert [start.wait() for start in starts] == [0] * 4
 
 

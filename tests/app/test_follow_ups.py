@@ -23,9 +23,7 @@ def spot(client):
 
 def test_an_export_is_a_job_like_any_other(http, cells):
     def post():
-        return http.post(
-            f"{cells}/exports", json={"format": "imagej"}, headers=WAIT | {"Idempotency-Key": cells}
-        )
+        return http.post(f"{cells}/exports", json={"format": "imagej"}, headers=WAIT | {"Idempotency-Key": cells})
 
     first = post()
     job = first.json()
@@ -67,9 +65,7 @@ def test_another_owner_can_neither_start_from_a_result_nor_look_into_it(served, 
 
 def test_planes_hold_the_files_values_under_any_axes(http, spot):
     def planes(**query):
-        return np.load(
-            io.BytesIO(http.get(f"/v1/datasets/{spot['dataset_id']}/planes.npy", params=query).content)
-        )
+        return np.load(io.BytesIO(http.get(f"/v1/datasets/{spot['dataset_id']}/planes.npy", params=query).content))
 
     assert np.array_equal(planes(t=20, z=3), samples.spot()[20, 3:4])
     assert np.array_equal(planes(t=20, step=2)[0], samples.spot()[20].max(axis=0)[::2, ::2])
@@ -79,14 +75,7 @@ def test_planes_hold_the_files_values_under_any_axes(http, spot):
 
 @pytest.mark.parametrize("preset", ["default", "paper"])
 def test_a_site_shows_its_voxels_and_a_fit_that_is_high_while_the_spot_is_there(http, client, preset):
-    job = client.run(
-        "vesicles",
-        samples.spot(),
-        axes="TZYX",
-        report=False,
-        preset=preset,
-        window=20,
-    )
+    job = client.run("vesicles", samples.spot(), axes="TZYX", report=False, preset=preset, window=20)
     address = f"/v1/jobs/{job.id}/views/site?z=1&y=3&x=5"
     trace = http.get(address).json()
     assert np.array_equal(trace["signals"], samples.spot()[:, 3:6, 9:12, 15:18].reshape(40, -1).T)
@@ -98,9 +87,7 @@ def test_a_site_shows_its_voxels_and_a_fit_that_is_high_while_the_spot_is_there(
 
 def test_a_clumps_anglegram_is_concave_where_its_cells_meet(http, cells):
     found, truth = http.get(f"{cells}/views/anglegram?t=4").json(), samples.encounter().cells[4]
-    apart = [
-        KDTree(np.argwhere(cell.mask) + cell.origin).query(np.flip(found["points"], 1))[0] for cell in truth
-    ]
+    apart = [KDTree(np.argwhere(cell.mask) + cell.origin).query(np.flip(found["points"], 1))[0] for cell in truth]
     assert np.min(apart, axis=0).max() < 4
     assert np.compress(np.max(apart, axis=0) < 3, found["greatest"]).max() > 200
 

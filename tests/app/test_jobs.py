@@ -44,9 +44,7 @@ def test_a_finished_job_cannot_be_cancelled(http, finished):
 def test_a_job_on_a_dataset_inherits_its_overrides_and_leaves_it_in_place(served, http):
     files = {"file": ("movie.tif", movie())}
     dataset = http.post("/v1/datasets", files=files, data={"parameters": '{"pixel_um": 0.3}'}).json()
-    response = http.post(
-        "/v1/jobs", json={"analysis": "vesicles", "dataset_id": dataset["id"], "report": False}
-    )
+    response = http.post("/v1/jobs", json={"analysis": "vesicles", "dataset_id": dataset["id"], "report": False})
     assert response.status_code == 202
     address = response.headers["location"]
     assert "report.html" not in served.ended(response.json()["id"])["links"]["files"]

@@ -28,9 +28,7 @@ def test_prefer_wait_answers_with_the_ended_job_which_polls_cheaply_and_download
     assert job["state"] == "succeeded"
     tag = http.get(job["links"]["self"]).headers["ETag"]
     assert http.get(job["links"]["self"], headers={"If-None-Match": tag}).status_code == 304
-    whole, part = (
-        http.get(job["links"]["files"]["masks.zip"], headers=h) for h in ({}, {"Range": "bytes=10-19"})
-    )
+    whole, part = (http.get(job["links"]["files"]["masks.zip"], headers=h) for h in ({}, {"Range": "bytes=10-19"}))
     assert (part.status_code, part.content) == (206, whole.content[10:20])
 
 
@@ -87,17 +85,13 @@ def test_a_webhook_is_signed_follows_no_redirect_and_is_retried_after_a_restart(
         receiver.accepting = True
         served.start()
         until(lambda: served.job(job_id)["webhook_delivered_at"])
-        event = Webhook(served.http.get("/v1/webhook-secret").json()["secret"]).verify(
-            *receiver.calls[-1][1:]
-        )
+        event = Webhook(served.http.get("/v1/webhook-secret").json()["secret"]).verify(*receiver.calls[-1][1:])
         assert (event["type"], event["data"]["id"], event["data"]["labels"]) == (
             "job.succeeded",
             job_id,
             {"well": "A1"},
         )
-        assert {(path, headers["webhook-id"]) for path, _, headers in receiver.calls} == {
-            ("/done", f"msg_{job_id}")
-        }
+        assert {(path, headers["webhook-id"]) for path, _, headers in receiver.calls} == {("/done", f"msg_{job_id}")}
 
 
 def test_webhooks_and_imports_are_off_by_default(served, http, tmp_path):
@@ -140,8 +134,7 @@ def test_a_dataset_is_named_in_a_bucket(facility, serve, tmp_path):
         ] * 2
         for key, status in (("lab2/a.tif", 403), ("lab/../lab2/a.tif", 403), ("lab/b.tif", 422)):
             assert (
-                served.http.post("/v1/datasets", json={"source": f"s3://vesigram/imports/{key}"}).status_code
-                == status
+                served.http.post("/v1/datasets", json={"source": f"s3://vesigram/imports/{key}"}).status_code == status
             )
 
 

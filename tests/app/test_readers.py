@@ -43,16 +43,11 @@ def test_a_reader_that_hangs_or_crashes_fails_its_own_request_alone(tmp_path):
             for reader in readers:
                 reader.suspend()
             senders = [
-                threading.Thread(target=lambda to=answers: to.append(upload(served.http, small)))
-                for _ in readers
+                threading.Thread(target=lambda to=answers: to.append(upload(served.http, small))) for _ in readers
             ]
             for sender in senders:
                 sender.start()
-            until(
-                lambda readers=readers: (
-                    len(list((tmp_path / "files/datasets").glob("*/a.tif"))) >= len(readers)
-                )
-            )
+            until(lambda readers=readers: len(list((tmp_path / "files/datasets").glob("*/a.tif"))) >= len(readers))
             bystander = upload(served.http, small)
             assert bystander.status_code == 201
             served.http.delete(bystander.json()["links"]["self"])
@@ -60,7 +55,5 @@ def test_a_reader_that_hangs_or_crashes_fails_its_own_request_alone(tmp_path):
                 ending(reader)
             for sender in senders:
                 sender.join()
-            assert [(a.status_code, cause in a.json()["detail"]) for a in answers] == [(422, True)] * len(
-                readers
-            )
+            assert [(a.status_code, cause in a.json()["detail"]) for a in answers] == [(422, True)] * len(readers)
         assert upload(served.http, bytes(20_000)).status_code == 413

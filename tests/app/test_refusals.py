@@ -65,9 +65,7 @@ def test_every_error_is_a_problem_document(http, method, route, body, status, ca
     assert_problem(http.request(method, route, json=body), status, cause)
 
 
-@pytest.mark.parametrize(
-    "headers", [{"host": "lab.example"}, {"origin": "https://lab.example"}, {"origin": "null"}]
-)
+@pytest.mark.parametrize("headers", [{"host": "lab.example"}, {"origin": "https://lab.example"}, {"origin": "null"}])
 def test_a_foreign_page_cannot_drive_the_service(http, headers):
     assert_problem(http.post("/v1/datasets", files=[FILE], headers=headers), 403, *headers.values())
 

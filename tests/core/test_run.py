@@ -35,9 +35,7 @@ def test_summary_names_its_input_and_agrees_with_the_tables(movie, result):
     summary = json.loads((result / "summary.json").read_text(encoding="utf-8"))
     assert summary["input"]["checksum"] == hashlib.sha256(movie.read_bytes()).hexdigest()
     assert summary["statistics"]["passages"] == len(rows(result / "passages.csv")) > 0
-    assert summary["statistics"]["passages"] == sum(
-        int(row["passages"]) for row in rows(result / "sites.csv")
-    )
+    assert summary["statistics"]["passages"] == sum(int(row["passages"]) for row in rows(result / "sites.csv"))
 
 
 def test_passage_masks_lie_over_the_sites_of_the_table(movie, result):
@@ -74,10 +72,7 @@ def test_a_mask_limits_the_region(movie, tmp_path):
     region = np.zeros(tifffile.imread(movie).shape[-2:], np.uint8)
     region[:48] = 255
     tifffile.imwrite(tmp_path / "region.tif", region)
-    run(
-        Request(analysis="vesicles", files=[movie], masks=[tmp_path / "region.tif"], report=False),
-        tmp_path / "out",
-    )
+    run(Request(analysis="vesicles", files=[movie], masks=[tmp_path / "region.tif"], report=False), tmp_path / "out")
     assert 8 < max(int(row["site_y"]) for row in rows(tmp_path / "out" / "passages.csv")) < 16
 
 

@@ -22,8 +22,7 @@ def page(browser, served):
     page.on("pageerror", faults.append)
     page.on("console", lambda message: "Content Security" in message.text and faults.append(message.text))
     page.on(
-        "request",
-        lambda sent: sent.url.startswith("http") and "//127.0.0.1:" not in sent.url and faults.append(sent),
+        "request", lambda sent: sent.url.startswith("http") and "//127.0.0.1:" not in sent.url and faults.append(sent)
     )
     yield page
     page.close()

@@ -108,9 +108,7 @@ def test_a_doubtful_clump_is_looked_into_exported_and_scored(page, client):
 
 def test_jobs_are_filtered_ticked_and_compared(page, client):
     for n in range(6):
-        labels = {"study": "<img src=x>", "replicate": n // 2} | (
-            {"condition": ["wt", "ko"][n % 2]} if n else {}
-        )
+        labels = {"study": "<img src=x>", "replicate": n // 2} | ({"condition": ["wt", "ko"][n % 2]} if n else {})
         client.run("vesicles", samples.traffic(2 - n % 2, n), axes="TYX", report=False, labels=labels)
     page.goto("/#/jobs")
     page.get_by_label("Labels").fill("study=<img src=x>")
@@ -130,16 +128,11 @@ def test_jobs_are_filtered_ticked_and_compared(page, client):
 def test_with_a_key_several_files_are_submitted_and_one_is_cancelled(page, serve):
     with serve("--no-worker", require_keys=True) as served:
         page.goto(str(served.http.base_url))
-        for key, reason in (
-            ("wrong", "needs a key"),
-            (served.command("keys", "create", "lab"), "unknown or revoked"),
-        ):
+        for key, reason in (("wrong", "needs a key"), (served.command("keys", "create", "lab"), "unknown or revoked")):
             expect(page.get_by_role("dialog")).to_contain_text(reason)
             page.get_by_role("dialog").get_by_label("Key").fill(key)
             page.keyboard.press("Enter")
-        page.locator("#files").set_input_files(
-            [file("a.tif", movie()), file("b.tif", tiff(samples.traffic(), "TYX"))]
-        )
+        page.locator("#files").set_input_files([file("a.tif", movie()), file("b.tif", tiff(samples.traffic(), "TYX"))])
         press(page, "Analyse each")
         expect(page.get_by_alt_text("The first frame of b.tif")).to_be_visible()
         press(page, "Analyse 2 files")

@@ -12,9 +12,7 @@ from tests.served import VESIGRAM, movie
 def vesigram(tmp_path):
     (tmp_path / "movie.tif").write_bytes(movie())
     (tmp_path / "core.py").write_text("raise SystemExit('a core.py of the user was imported')")
-    return lambda line: subprocess.run(
-        [*VESIGRAM, *line.split()], cwd=tmp_path, capture_output=True, text=True
-    )
+    return lambda line: subprocess.run([*VESIGRAM, *line.split()], cwd=tmp_path, capture_output=True, text=True)
 
 
 @pytest.fixture

@@ -16,13 +16,11 @@ from vesigram.client import Client, connection
 
 
 def test_an_array_goes_in_and_tables_and_masks_come_out(client, tmp_path):
-    result = client.run(
-        "vesicles", samples.spot().transpose(0, 2, 3, 1), axes="TYXZ", interval_s=np.float32(0.5)
-    )
+    result = client.run("vesicles", samples.spot().transpose(0, 2, 3, 1), axes="TYXZ", interval_s=np.float32(0.5))
     passages = pd.DataFrame(result.table("passages"))
-    assert passages.query("site_z == 1 and site_y == 3 and site_x == 5")[
-        ["start", "sojourn_s"]
-    ].values.tolist() == [[15, 5]]
+    assert passages.query("site_z == 1 and site_y == 3 and site_x == 5")[["start", "sojourn_s"]].values.tolist() == [
+        [15, 5]
+    ]
     assert result.statistics["passages"] == len(passages)
     assert list(result.mask("passages")[:, 4, 10, 16].nonzero()[0]) == list(range(15, 25))
     pd.testing.assert_frame_equal(passages, pd.read_csv(result.save(tmp_path / "out") / "passages.csv"))
@@ -38,9 +36,7 @@ def test_a_folder_of_frames_is_scored_exported_and_measured_again(client, tmp_pa
     assert result.mask("cells").shape == (9, 2, *movie.pixels.shape[1:3])
     assert client.score(result, result.mask("cells")).statistics["jaccard"] == 1
     assert (client.export(result, "ctc").save(tmp_path / "ctc") / "01_RES" / "mask008.tif").exists()
-    again = client.run(
-        "cells", movie.pixels, axes="TYXC", masks=samples.outlines(movie), outlines=True, report=False
-    )
+    again = client.run("cells", movie.pixels, axes="TYXC", masks=samples.outlines(movie), outlines=True, report=False)
     assert list(again.table("cells")["area_px"]) == [cell.area for each in movie.cells for cell in each]
 
 
@@ -87,11 +83,7 @@ def flaky(served):
         def do_POST(self):
             body = self.rfile.read(int(self.headers["Content-Length"]))
             headers = {name: self.headers[name] for name in ("Content-Type", "Idempotency-Key")}
-            answer = (
-                served.http.post(self.path, content=body, headers=headers)
-                if statuses
-                else httpx.Response(429)
-            )
+            answer = served.http.post(self.path, content=body, headers=headers) if statuses else httpx.Response(429)
             statuses.append(answer.status_code)
             if len(statuses) != 2:
                 self.send_response(answer.status_code)
@@ -109,9 +101,7 @@ def test_retries_wait_as_they_are_told_and_make_one_job(flaky, client, monkeypat
     (address, statuses), pauses = flaky, []
     monkeypatch.setattr(connection, "sleep", pauses.append)
     with Client(address) as through:
-        job = through.submit(
-            "vesicles", samples.traffic(), axes="TYX", labels={"test": "retry"}, report=False
-        )
+        job = through.submit("vesicles", samples.traffic(), axes="TYX", labels={"test": "retry"}, report=False)
     assert (statuses, pauses[0]) == ([429, 202, 202], 7)
     assert [each.id for each in client.jobs(labels={"test": "retry"})] == [job.id]
 

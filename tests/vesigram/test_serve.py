@@ -31,9 +31,7 @@ def test_no_process_outlives_the_server(tmp_path, sent, status):
 
 
 def refusal(tmp_path, *options):
-    done = subprocess.run(
-        [*VESIGRAM, "serve", *options], cwd=tmp_path, capture_output=True, text=True, timeout=60
-    )
+    done = subprocess.run([*VESIGRAM, "serve", *options], cwd=tmp_path, capture_output=True, text=True, timeout=60)
     assert (done.returncode, len(done.stderr.splitlines())) == (2, 1)
     assert list(tmp_path.iterdir()) == []
     return done.stderr

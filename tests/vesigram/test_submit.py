@@ -10,21 +10,9 @@ from tests.served import VESIGRAM, movie
 @pytest.fixture
 def submit(served, tmp_path):
     def submit(*words):
-        command = [
-            *VESIGRAM,
-            "submit",
-            "vesicles",
-            *words,
-            "--url",
-            str(served.http.base_url),
-            "--out",
-            "out",
-        ]
+        command = [*VESIGRAM, "submit", "vesicles", *words, "--url", str(served.http.base_url), "--out", "out"]
         return subprocess.run(
-            [*command, "--no-report", "--label", f"test={tmp_path.name}"],
-            cwd=tmp_path,
-            capture_output=True,
-            text=True,
+            [*command, "--no-report", "--label", f"test={tmp_path.name}"], cwd=tmp_path, capture_output=True, text=True
         )
 
     for name in ("a/one.tif", "b/one.tif", "two.tif"):

@@ -143,10 +143,7 @@ def test_one_owners_500_jobs_do_not_starve_anothers_one(service):
     def queue(owner):
         with service.sessions.begin() as session:
             job = Job(
-                analysis="a",
-                dataset_id="d",
-                owner=owner,
-                turn=turns.next_turn(replace(service, owner=owner), session),
+                analysis="a", dataset_id="d", owner=owner, turn=turns.next_turn(replace(service, owner=owner), session)
             )
             session.add(job)
         return job
@@ -184,10 +181,7 @@ def test_files_that_no_stray_names_are_never_swept(service, tmp_path):
 
 def test_a_data_folder_of_the_first_format_opens_whole(tmp_path, serve):
     settings = Settings(data=tmp_path / "data")
-    for key, content in {
-        "datasets/d/movie.tif": movie(),
-        "jobs/done/1/summary.json": b'{"format_version": 1}',
-    }.items():
+    for key, content in {"datasets/d/movie.tif": movie(), "jobs/done/1/summary.json": b'{"format_version": 1}'}.items():
         (settings.data / "files" / key).parent.mkdir(parents=True)
         (settings.data / "files" / key).write_bytes(content)
     migrate(engine := connect(settings.database), "0001")
@@ -215,7 +209,4 @@ def test_a_data_folder_of_the_first_format_opens_whole(tmp_path, serve):
         (done,) = served.http.get("/v1/jobs?label=well=A1").json()["items"]
         assert (done["name"], done["dataset_id"], done["job_ids"]) == ("movie.tif", "d", [])
         assert served.http.get("/v1/datasets/d").json()["sizes"]["T"] == 40
-        assert (served.ended("waiting")["state"], served.job("waiting")["labels"]) == (
-            "succeeded",
-            {"well": "A1"},
-        )
+        assert (served.ended("waiting")["state"], served.job("waiting")["labels"]) == ("succeeded", {"well": "A1"})

@@ -22,12 +22,7 @@ class Client:
     """
 
     def __init__(
-        self,
-        url: str | None = None,
-        *,
-        key: str | None = None,
-        patience_s: float = 600,
-        progress: bool = True,
+        self, url: str | None = None, *, key: str | None = None, patience_s: float = 600, progress: bool = True
     ) -> None:
         url, key = (
             url or os.environ.get("VESIGRAM_URL", LOCAL),
@@ -72,9 +67,7 @@ class Client:
             return self._posted(f"/v1/analyses/{quote(analysis, safe='')}", files=files, data=data)
 
     def job(self, job_id: str) -> Job:
-        return Job(
-            self._connection, self._connection.get(f"/v1/jobs/{quote(job_id, safe='')}"), self._progress
-        )
+        return Job(self._connection, self._connection.get(f"/v1/jobs/{quote(job_id, safe='')}"), self._progress)
 
     def jobs(self, *, state: str | None = None, labels: Mapping[str, object] | None = None) -> Iterator[Job]:
         """Yours, newest first."""
@@ -93,10 +86,7 @@ class Client:
 
     def score(self, job: Job, outlines: Image) -> Result:
         """A cells result against your outlines: labels (YX, TYX, layers × YX or TCYX), or an ImageJ ROI set."""
-        with (
-            progress_bars(self._progress) as bars,
-            as_files("file", outlines, _mask_axes(outlines), bars) as files,
-        ):
+        with progress_bars(self._progress) as bars, as_files("file", outlines, _mask_axes(outlines), bars) as files:
             dataset = self._connection.post("/v1/datasets", files=files, data={"masks": "true"})
         try:
             return self._posted(f"/v1/jobs/{job.wait().id}/scores", json={"dataset_id": dataset["id"]}).wait()

@@ -64,9 +64,7 @@ class Connection:
             except httpx.TransportError as cause:
                 self._reached |= not isinstance(cause, httpx.ConnectError | httpx.ConnectTimeout)
                 where = self._http.base_url.copy_with(userinfo=b"")
-                error = UnreachableError(
-                    f"Cannot reach vesigram at {where}: {cause}. Is `vesigram serve` running?"
-                )
+                error = UnreachableError(f"Cannot reach vesigram at {where}: {cause}. Is `vesigram serve` running?")
                 delay = pause
             else:
                 if response.is_success:
@@ -99,11 +97,7 @@ def _retry_after(response: httpx.Response, least: float) -> float:
     """Seconds, or a date, as a proxy may give."""
     asked = response.headers.get("retry-after", "0")
     try:
-        seconds = (
-            int(asked)
-            if asked.isdigit()
-            else (parsedate_to_datetime(asked) - datetime.now(UTC)).total_seconds()
-        )
+        seconds = int(asked) if asked.isdigit() else (parsedate_to_datetime(asked) - datetime.now(UTC)).total_seconds()
     except (ValueError, TypeError):
         seconds = 0
     return max(seconds, FIRST_PAUSE_S) if seconds else least

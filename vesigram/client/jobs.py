@@ -69,9 +69,7 @@ class Result(Job):
         return list(self.record["links"]["files"])
 
     def read(self, name: str) -> bytes:
-        self._connection.download(
-            f"{self.record['links']['self']}/files/{quote(name)}", content := io.BytesIO()
-        )
+        self._connection.download(f"{self.record['links']['self']}/files/{quote(name)}", content := io.BytesIO())
         return content.getvalue()
 
     def table(self, name: str) -> "dict[str, np.ndarray]":
@@ -104,11 +102,7 @@ class Result(Job):
         out.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".vesigram-", dir=out.parent) as scratch:
             for name in self.files:
-                if (
-                    not (path := Path(scratch, "result", name))
-                    .resolve()
-                    .is_relative_to(Path(scratch).resolve())
-                ):
+                if not (path := Path(scratch, "result", name)).resolve().is_relative_to(Path(scratch).resolve()):
                     raise ValueError(f"The service names a file outside the result: {name!r}.")
                 path.parent.mkdir(parents=True, exist_ok=True)
                 with path.open("wb") as file:

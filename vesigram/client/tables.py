@@ -23,6 +23,4 @@ def _typed(name: str, fields: list[str]) -> np.ndarray:
             return np.array([*map(int, fields)], np.int64)
         with suppress(ValueError):
             return np.array([float(field or "nan") for field in fields])
-    return np.array(
-        [field.removeprefix("'") for field in fields], str
-    )  # It keeps a spreadsheet from running text.
+    return np.array([field.removeprefix("'") for field in fields], str)  # It keeps a spreadsheet from running text.

@@ -60,12 +60,8 @@ def _zipped(scratch: Path, paths: list[Path]) -> Path:
     archive = scratch / f"{paths[0].resolve().name}.zip"
     with zipfile.ZipFile(archive, "w", strict_timestamps=False) as zipped:
         for path in paths:
-            for file in (
-                sorted(each for each in path.rglob("*") if each.is_file()) if path.is_dir() else [path]
-            ):
-                zipped.write(
-                    file, Path(path.resolve().name if path.is_dir() else path.name, file.relative_to(path))
-                )
+            for file in sorted(each for each in path.rglob("*") if each.is_file()) if path.is_dir() else [path]:
+                zipped.write(file, Path(path.resolve().name if path.is_dir() else path.name, file.relative_to(path)))
     return archive
 
 

@@ -3,15 +3,7 @@
 import cv2
 import numpy as np
 
-from core.cells.detection.planes import (
-    BACKGROUND_SPAN,
-    above_background,
-    blurred,
-    disk,
-    enlarged,
-    noise_of,
-    shrunk,
-)
+from core.cells.detection.planes import BACKGROUND_SPAN, above_background, blurred, disk, enlarged, noise_of, shrunk
 
 SMOOTHING, OPENING = 0.08, 0.2  # nucleus radii. The opening takes off filopodia.
 NEIGHBOURHOOD = 5  # nucleus radii: the σ over which cells are taken to be lit alike.
@@ -48,9 +40,7 @@ def find_bodies(light: np.ndarray, nuclei: np.ndarray, radius: float) -> np.ndar
     return cv2.morphologyEx(mask, cv2.MORPH_OPEN, disk(OPENING * radius)).view(bool) | nuclei
 
 
-def _threshold(
-    light: np.ndarray, small: np.ndarray, inside: np.ndarray, noise: float, radius: float
-) -> np.ndarray:
+def _threshold(light: np.ndarray, small: np.ndarray, inside: np.ndarray, noise: float, radius: float) -> np.ndarray:
     """On the grid of `small`. It starts from the light around the nuclei, and settles on that of whole cells."""
     floor, radius = LEAST_SIGMAS * noise + 1e-30, radius * small.shape[1] / light.shape[1]
     logs, inside = np.log(np.maximum(small, floor)), cv2.dilate(inside, disk(0.3 * radius))
@@ -58,9 +48,7 @@ def _threshold(
     share = np.interp(typical - np.log(_grain(light, floor)), np.log(CONTRASTS), SHARES)
     for _ in range(ROUNDS):
         total, weight = (blurred(plane, NEIGHBOURHOOD * radius) for plane in (inside * logs, inside))
-        threshold = np.maximum(share * np.exp((total + 1e-3 * typical) / (weight + 1e-3)), floor).astype(
-            np.float32
-        )
+        threshold = np.maximum(share * np.exp((total + 1e-3 * typical) / (weight + 1e-3)), floor).astype(np.float32)
         inside = (small > threshold).astype(np.float32)
     return np.maximum(threshold, GLOW * cv2.dilate(small, disk(0.3 * radius)))
 

@@ -11,28 +11,21 @@ from core.cells.growth import grown
 WORKING_RADIUS = 4  # pixels. A larger nucleus is shrunk to about this, at which its shape is still clear.
 SMOOTHING = 0.22  # radii: closes the gaps between the chromocentres of one nucleus.
 EDGE, PLATEAU = 0.4, 0.75  # Shares of the brightest value near by: the outline, and where the top is flat.
-LEAST_SIGMAS = (
-    9  # A nucleus stands this far above the noise, which smoothing leaves twice as high in a corner.
-)
+LEAST_SIGMAS = 9  # A nucleus stands this far above the noise, which smoothing leaves twice as high in a corner.
 DIMMEST = 0.2  # Of a typical nucleus's light. What is dimmer has mostly bled through from the cell channel.
 CORE, WAIST = (
     0.6,
     0.75,
 )  # Two full-sized discs above this brightness are two nuclei if their waist is below this share.
 SMALLEST = 0.25  # Of a typical nucleus's area.
-CLOSEST, SADDLE = (
-    1.1,
-    0.85,
-)  # Two tops are two nuclei if this many radii apart, with a dip below this share between.
+CLOSEST, SADDLE = (1.1, 0.85)  # Two tops are two nuclei if this many radii apart, with a dip below this share between.
 
 
 def find_nuclei(plane: np.ndarray, radius: float) -> np.ndarray:
     """Labels from 1, not all of which need be used."""
     small = shrunk(cv2.medianBlur(plane, 3), int(radius / WORKING_RADIUS))
     radius *= small.shape[1] / plane.shape[1]
-    relative, real = _relative_brightness(
-        above_background(blurred(small, SMOOTHING * radius), radius), radius
-    )
+    relative, real = _relative_brightness(above_background(blurred(small, SMOOTHING * radius), radius), radius)
     mask = relative > EDGE
     depths = cv2.distanceTransform((relative > CORE).view(np.uint8), cv2.DIST_L2, 5) / radius
     hills = blurred(np.clip(relative / PLATEAU, 0, 1) * mask, 0.45 * radius)
@@ -68,9 +61,7 @@ def _tops(hills: np.ndarray, depths: np.ndarray, mask: np.ndarray, radius: float
     return seeds
 
 
-def _one_hill(
-    hills: np.ndarray, depths: np.ndarray, lower: np.ndarray, higher: np.ndarray, radius: float
-) -> bool:
+def _one_hill(hills: np.ndarray, depths: np.ndarray, lower: np.ndarray, higher: np.ndarray, radius: float) -> bool:
     line = tuple(np.rint(lower + np.arange(9)[:, None] / 8 * (higher - lower)).astype(int).T)
     apart, thickness = np.hypot(*(higher - lower)) / radius, depths[line][[0, -1]].min()
     two_discs = apart > 1.5 and thickness > 0.7 and depths[line].min() < WAIST * thickness

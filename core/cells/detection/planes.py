@@ -33,12 +33,8 @@ def disk(radius: float) -> np.ndarray:
 def above_background(plane: np.ndarray, radius: float) -> np.ndarray:
     """Less an opening that is wider than a cell, and less the noise by which that lies too low."""
     fine, span = shrunk(plane, radius / 2), BACKGROUND_SPAN
-    coarse = shrunk(
-        cv2.erode(fine, np.ones((3, 3), np.uint8)), 2
-    )  # Reaches the glass between crowded nuclei.
-    floor = cv2.morphologyEx(
-        np.pad(coarse, span, mode="edge"), cv2.MORPH_OPEN, np.ones((span, span), np.uint8)
-    )
+    coarse = shrunk(cv2.erode(fine, np.ones((3, 3), np.uint8)), 2)  # Reaches the glass between crowded nuclei.
+    floor = cv2.morphologyEx(np.pad(coarse, span, mode="edge"), cv2.MORPH_OPEN, np.ones((span, span), np.uint8))
     floor = cv2.GaussianBlur(floor, (0, 0), 1.5)[span:-span, span:-span]
     offset = np.percentile((fine - enlarged(floor, fine.shape))[::2, ::2], GLASS_PERCENTILE)
     return plane - enlarged(floor + np.float32(offset), plane.shape)
@@ -47,6 +43,4 @@ def above_background(plane: np.ndarray, radius: float) -> np.ndarray:
 def noise_of(excess: np.ndarray) -> float:
     """σ of the glass in a plane without background, from its darkest values, which no cell reaches."""
     sample = np.sort(excess[::5, ::5], axis=None)
-    return float(sample[len(sample) // 5] - sample[len(sample) // 50]) / 1.21 + 1e-3 * float(
-        sample[-1] - sample[0]
-    )
+    return float(sample[len(sample) // 5] - sample[len(sample) // 50]) / 1.21 + 1e-3 * float(sample[-1] - sample[0])

@@ -13,9 +13,7 @@ TURNS = np.radians(np.arange(-75, 76, 15))
 ROTATIONS = np.array([[[np.cos(a), -np.sin(a), 0], [np.sin(a), np.cos(a), 0]] for a in TURNS])
 STIFFNESS = 0.2  # How far an entry of the affine map may stray from a turn, as a σ.
 OUTLIER = 0.25  # nucleus radii by which a point may miss and still count
-SHARPEST = (
-    0.06  # nucleus radii: the least doubt about a remembered outline. It grows with misfit and with age.
-)
+SHARPEST = 0.06  # nucleus radii: the least doubt about a remembered outline. It grows with misfit and with age.
 AGEING = 0.01  # nucleus radii a frame
 TRUST = 8.0  # The most that a memory says about a pixel, in nats.
 POINTS = 100
@@ -41,9 +39,7 @@ def remembered(
     if not memories or len(points) < radius:
         return 0.0
     points = points[:: -(-len(points) // POINTS)] - nucleus
-    depths, doubts = zip(
-        *(_fitted(memory, points, nucleus, clump.shape, radius) for memory in memories), strict=True
-    )
+    depths, doubts = zip(*(_fitted(memory, points, nucleus, clump.shape, radius) for memory in memories), strict=True)
     weights = np.array(doubts) ** -2.0
     return TRUST * np.tanh(np.average(depths, axis=0, weights=weights) * np.sqrt(weights.sum()) / TRUST)
 
@@ -59,9 +55,7 @@ def _fitted(
     warp, misfit = _warp(depth, np.column_stack([points, np.ones(len(points))]), then, radius)
     warp[:, 2] -= warp[:, :2] @ nucleus
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    moved = cv2.warpAffine(
-        depth, warp[::-1][:, [1, 0, 2]], shape[::-1], flags=flags, borderMode=cv2.BORDER_REPLICATE
-    )
+    moved = cv2.warpAffine(depth, warp[::-1][:, [1, 0, 2]], shape[::-1], flags=flags, borderMode=cv2.BORDER_REPLICATE)
     return moved, misfit + radius * (SHARPEST + AGEING * memory.age)
 
 
@@ -76,9 +70,7 @@ def _warp(depth: np.ndarray, points: np.ndarray, then: np.ndarray, radius: float
     pull *= len(points) / 12 * (0.15 * radius) ** 2
     for _ in range(5):
         curvature, gradient = _normal_equations(depth, points, warp, outlier)
-        warp = warp - np.linalg.solve(curvature + pull, gradient + pull @ (warp - start).ravel()).reshape(
-            2, 3
-        )
+        warp = warp - np.linalg.solve(curvature + pull, gradient + pull @ (warp - start).ravel()).reshape(2, 3)
     return warp, float(np.abs(_misses(depth, points, warp[None])).mean())
 
 

@@ -39,9 +39,7 @@ class Maps(NamedTuple):
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def inside_chances(
-    maps: Maps, centre: np.ndarray, axes: np.ndarray, level: float, prices: Prices
-) -> np.ndarray:
+def inside_chances(maps: Maps, centre: np.ndarray, axes: np.ndarray, level: float, prices: Prices) -> np.ndarray:
     """For each pixel of the crop. `axes` turns a unit circle into one a nucleus wide, stretched as the cell is."""
     gains, exits, junctions = _along_rays(maps, centre, axes, level, prices)
     beyond = _reaching(gains, exits, junctions, prices)
@@ -117,12 +115,7 @@ def _reaching(gains: np.ndarray, exits: np.ndarray, junctions: np.ndarray, price
 
 @njit(cache=True, nogil=True, fastmath=True)
 def _around(
-    weights: np.ndarray,
-    exits: np.ndarray,
-    junctions: np.ndarray,
-    smooth: np.ndarray,
-    prices: Prices,
-    way: int,
+    weights: np.ndarray, exits: np.ndarray, junctions: np.ndarray, smooth: np.ndarray, prices: Prices, way: int
 ) -> np.ndarray:
     """[ray, ring]: the weight of all ways to arrive there."""
     arriving = np.ones((RAYS, RINGS))
@@ -138,9 +131,7 @@ def _around(
                 for to in range(right):
                     here[to] += inner * kernel[to]
                 if ring == left:
-                    here[right] += weight * math.exp(
-                        -prices.ragged * abs(right - left) - prices.through * junction
-                    )
+                    here[right] += weight * math.exp(-prices.ragged * abs(right - left) - prices.through * junction)
                 else:
                     here[right] += weight * leaving * kernel[right]
         here += 1e-20 * here.max() + 1e-300

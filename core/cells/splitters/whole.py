@@ -26,16 +26,11 @@ PRICES = Prices(bend=1.0, ragged=0.15, visible=0.5, fall=3.0, leave=2.0, through
 PIXELS_WORTH = 2  # Pixels are far from independent: a square of one nucleus radius counts as this many.
 ORPHANED = 0.05  # The chance of a pixel that no outline holds, as on a bent arm.
 LEAST_COVER = 0.1
-SHARING, BRIGHTER = (
-    -0.5,
-    2,
-)  # The log odds of sharing a pixel, and what each cell's worth of excess light adds.
+SHARING, BRIGHTER = (-0.5, 2)  # The log odds of sharing a pixel, and what each cell's worth of excess light adds.
 FOREIGN_NUCLEUS = 3  # nats against covering another cell's nucleus
 MARGIN = 3  # nucleus radii beyond its first share of the clump, to which a cell may reach
 DOUBT = 0.3  # Added to both sides of a pixel's odds, so that a memory can overrule the rays.
-VALLEY = (
-    5  # A pixel with no light is e to this power times as costly to cross as one as bright as those around.
-)
+VALLEY = 5  # A pixel with no light is e to this power times as costly to cross as one as bright as those around.
 THINNEST = 0.4  # nucleus radii
 RESOLVED = 0.92  # A clump is unresolved if any of its cells has less confidence.
 
@@ -56,9 +51,7 @@ class _Cell:
         return np.array([side.start for side in self.box])
 
 
-def split_whole(
-    clump: Clump, light: np.ndarray, radius: float, memories: Sequence[Sequence[Memory]] = ()
-) -> Split:
+def split_whole(clump: Clump, light: np.ndarray, radius: float, memories: Sequence[Sequence[Memory]] = ()) -> Split:
     """`light` is the frame's cell channel without background. `memories` are each cell's shapes when alone."""
     mask, light = clump.patch.mask, np.ascontiguousarray(light[clump.patch.box])
     seeds, costs = _seeds(clump), _crossing_costs(light, radius)
@@ -76,9 +69,7 @@ def split_whole(
     return _finished(clump, cells, seeds, costs, radius)
 
 
-def _recall(
-    cells: list[_Cell], memories: Sequence[Sequence[Memory]], mask: np.ndarray, radius: float
-) -> None:
+def _recall(cells: list[_Cell], memories: Sequence[Sequence[Memory]], mask: np.ndarray, radius: float) -> None:
     for cell, (covered, _) in zip(cells, _others(cells, mask.shape), strict=True):
         exposed = (cell.chances > 0.5) & (covered < 0.5)
         cell.recalled = remembered(memories[cell.label - 1], mask[cell.box], exposed, cell.nucleus, radius)
@@ -97,9 +88,7 @@ def _seeds(clump: Clump) -> np.ndarray:
     """Each nucleus's label, in the clump's box."""
     seeds, last = np.zeros(clump.patch.mask.shape, np.int32), np.subtract(clump.patch.mask.shape, 1)
     for label, nucleus in enumerate(clump.nuclei, 1):
-        seeds[tuple((np.argwhere(nucleus.mask) + nucleus.origin - clump.patch.origin).clip(0, last).T)] = (
-            label
-        )
+        seeds[tuple((np.argwhere(nucleus.mask) + nucleus.origin - clump.patch.origin).clip(0, last).T)] = label
     return seeds
 
 
@@ -117,20 +106,14 @@ def _junction_map(clump: Clump, radius: float) -> np.ndarray:
     return plane
 
 
-def _first_guess(
-    clump: Clump, label: int, part: Patch, shares: np.ndarray, light: np.ndarray, radius: float
-) -> _Cell:
+def _first_guess(clump: Clump, label: int, part: Patch, shares: np.ndarray, light: np.ndarray, radius: float) -> _Cell:
     """The pixels nearest to its nucleus, with a soft edge that reaches a little into the others'."""
-    rows, columns = (
-        slice(max(s.start - int(MARGIN * radius), 0), s.stop + int(MARGIN * radius)) for s in part.box
-    )
+    rows, columns = (slice(max(s.start - int(MARGIN * radius), 0), s.stop + int(MARGIN * radius)) for s in part.box)
     own, mask = shares[rows, columns] == label, clump.patch.mask[rows, columns]
     outside, inside = (cv2.distanceTransform(m.view(np.uint8), cv2.DIST_L2, 3) for m in (~own, own | ~mask))
     chances = mask / (1 + np.exp((((outside - inside) / radius).clip(-9, 9) - 0.3) / 0.45))
     nucleus = clump.nuclei[label - 1].centre - clump.patch.origin - (rows.start, columns.start)
-    return _Cell(
-        label, (rows, columns), nucleus, max(float(np.median(light[rows, columns][own])), 1e-20), chances
-    )
+    return _Cell(label, (rows, columns), nucleus, max(float(np.median(light[rows, columns][own])), 1e-20), chances)
 
 
 def _others(cells: list[_Cell], shape: tuple[int, ...]) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -143,8 +126,7 @@ def _others(cells: list[_Cell], shape: tuple[int, ...]) -> list[tuple[np.ndarray
     return [
         (
             (1 - vacant[cell.box] / (1.001 - cell.chances)).clip(0, 1),
-            (levels[cell.box] + (0.01 - cell.chances) * cell.level)
-            / (covering[cell.box] + 0.01 - cell.chances),
+            (levels[cell.box] + (0.01 - cell.chances) * cell.level) / (covering[cell.box] + 0.01 - cell.chances),
         )
         for cell in cells
     ]
@@ -172,9 +154,7 @@ def _sharing_gain(maps: Maps, covered: np.ndarray, their_levels: np.ndarray, lev
     for y, x in np.ndindex(*covered.shape):
         if maps.clump[y, x] and covered[y, x] > 0.002:
             dimmer, brighter = max(min(their_levels[y, x], level), 1e-20), max(their_levels[y, x], level)
-            odds = np.exp(
-                SHARING + BRIGHTER * min(max((maps.brightness[y, x] - brighter) / dimmer - 0.5, -1), 1)
-            )
+            odds = np.exp(SHARING + BRIGHTER * min(max((maps.brightness[y, x] - brighter) / dimmer - 0.5, -1), 1))
             gain[y, x] = np.log((1 - covered[y, x] + covered[y, x] * odds) / (covered[y, x] + ORPHANED))
     return gain
 
@@ -215,20 +195,12 @@ def _finished(clump: Clump, cells: list[_Cell], seeds: np.ndarray, costs: np.nda
         if cell.label in owned:
             # An overlap as thin as the doubt about an outline is none: those cells only touch.
             shared = ((cell.chances > 0.5) & (covered > 0.5)).view(np.uint8)
-            wide = (
-                cv2.dilate(cv2.morphologyEx(shared, cv2.MORPH_OPEN, disk(THINNEST * radius / 2)), disk(1))
-                * shared
-            )
+            wide = cv2.dilate(cv2.morphologyEx(shared, cv2.MORPH_OPEN, disk(THINNEST * radius / 2)), disk(1)) * shared
             top, left = (clump.patch.origin + cell.origin).tolist()
             bodies[cell.label - 1] = body = owned[cell.label].union(Patch(top, left, wide > 0))
             confidences[cell.label - 1] = _expected_jaccard(cell.chances, body.area)
     return Split(
-        clump,
-        bodies,
-        "whole",
-        min(confidences) >= RESOLVED,
-        _between_cells(clump, owners, radius),
-        confidences,
+        clump, bodies, "whole", min(confidences) >= RESOLVED, _between_cells(clump, owners, radius), confidences
     )
 
 

@@ -20,9 +20,7 @@ class Identities(NamedTuple):
     warnings: list[str]
 
 
-def identities(
-    sightings: np.ndarray, claims: np.ndarray, frames: int, radius: float, tracked: bool
-) -> Identities:
+def identities(sightings: np.ndarray, claims: np.ndarray, frames: int, radius: float, tracked: bool) -> Identities:
     doubt = _doubt(sightings["t"], claims, REACH * radius if tracked else np.inf)
     warnings = [f"The cells were numbered anew, because {doubt}."] if doubt else []
     labels = claims["label"] * (not doubt)

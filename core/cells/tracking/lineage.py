@@ -53,9 +53,7 @@ def follow(sightings: np.ndarray, frames: int, radius: float) -> Lineage:
     rows, ids = {names[track]: each for track, each in enumerate(tracks)}, np.zeros(len(sightings), int)
     for cell, each in rows.items():
         ids[each] = cell
-    return Lineage(
-        sightings, ids, rows, {names[a]: names[b] for a, b in mothers.items()}, _gaps(sightings, rows)
-    )
+    return Lineage(sightings, ids, rows, {names[a]: names[b] for a, b in mothers.items()}, _gaps(sightings, rows))
 
 
 def _grouped(tracks: np.ndarray) -> list[np.ndarray]:
@@ -76,9 +74,7 @@ def _with_divisions(
     for track, rows in enumerate(tracks):
         before[rows[1:]], owner[rows] = rows[:-1], track
     for track in sorted(range(len(tracks)), key=lambda track: tracks[track][0]):
-        sister = (
-            _sister(sightings, before, tracks[track][0], radius) if len(tracks[track]) > FLICKER else None
-        )
+        sister = _sister(sightings, before, tracks[track][0], radius) if len(tracks[track]) > FLICKER else None
         if sister is not None:
             mother, rows = int(owner[sister]), tracks[owner[sister]]
             tracks[mother], owner[rows[rows >= sister]], before[sister] = rows[rows < sister], len(tracks), -1

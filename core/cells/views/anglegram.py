@@ -20,14 +20,9 @@ def clump_anglegram(result: Stored, query: ClumpQuery) -> ClumpAnglegram:
     frames, clumps, ids = result.columns("cells", "frame", "clump", "cell")
     if not (members := set(ids[(frames == query.t) & (clumps == query.clump)].tolist())):
         raise UnusableError(f"Frame {query.t} has no clump {query.clump}.")
-    clump = reduce(
-        Patch.union, (cell.body for cell in in_frame(result, "cells", query.t) if cell.id in members)
-    )
+    clump = reduce(Patch.union, (cell.body for cell in in_frame(result, "cells", query.t) if cell.id in members))
     boundary = trace(clump.mask) + clump.origin
-    rows, steps = (
-        np.arange(0, len(boundary), math.ceil(len(boundary) / MOST_POINTS)),
-        separations(len(boundary)),
-    )
+    rows, steps = (np.arange(0, len(boundary), math.ceil(len(boundary) / MOST_POINTS)), separations(len(boundary)))
     steps = steps[:: len(steps) // MOST_SEPARATIONS + 1]
     return ClumpAnglegram(
         boundary_points=len(boundary),

@@ -7,9 +7,7 @@ from core.results.stored import Stored
 
 
 def outlines(result: Stored, query: FrameQuery) -> FrameOutlines:
-    cells, nuclei = (
-        [_outline(cell) for cell in in_frame(result, name, query.t)] for name in ("cells", "nuclei")
-    )
+    cells, nuclei = ([_outline(cell) for cell in in_frame(result, name, query.t)] for name in ("cells", "nuclei"))
     return FrameOutlines(cells=cells, nuclei=nuclei)
 
 
@@ -19,6 +17,4 @@ def in_frame(result: Stored, mask: str, t: int) -> list[Outlined]:
 
 
 def _outline(cell: Outlined) -> Outline:
-    return Outline(
-        cell=cell.id, rings=[ring.ravel().tolist() for rings in polygons_of(cell.body) for ring in rings]
-    )
+    return Outline(cell=cell.id, rings=[ring.ravel().tolist() for rings in polygons_of(cell.body) for ring in rings])

@@ -77,9 +77,7 @@ def _members(results: Sequence[Stored], parameters: CompareParameters) -> list[M
         raise UnusableError(f"'relabel' names {min(strangers)}, which is not among the results.")
     analysis = ANALYSES[results[0].analysed().analysis]
     comparables = [analysis.comparable(result.analysed(analysis.name)) for result in results]
-    conditions, replicates = (
-        _label(results, key, parameters) for key in (parameters.by, parameters.replicate)
-    )
+    conditions, replicates = (_label(results, key, parameters) for key in (parameters.by, parameters.replicate))
     if not conditions:
         raise UnusableError(_missing(results[0], parameters.by, parameters))
     rows = zip(results, conditions, replicates or [UNLABELLED] * len(results), comparables, strict=True)
@@ -95,9 +93,7 @@ def _label(results: Sequence[Stored], key: str, parameters: CompareParameters) -
         raise UnusableError(_missing(results[values.index("")], key, parameters))
     for spellings in _grouped(sorted(set(values)), str.casefold).values():
         if len(spellings) > 1:
-            raise UnusableError(
-                f"The label {key!r} is both {spellings[0]!r} and {spellings[1]!r}. Spell it one way."
-            )
+            raise UnusableError(f"The label {key!r} is both {spellings[0]!r} and {spellings[1]!r}. Spell it one way.")
     return values
 
 
@@ -136,9 +132,7 @@ def _check_alike(members: list[Member]) -> None:
             if ours.unit != theirs.unit:
                 raise _unlike(f"unit of {ours.name}", first, ours.unit, other, theirs.unit)
     for name in {name for member in members for name in member.comparable.scales}:
-        having = sorted(
-            (m for m in members if name in m.comparable.scales), key=lambda m: m.comparable.scales[name]
-        )
+        having = sorted((m for m in members if name in m.comparable.scales), key=lambda m: m.comparable.scales[name])
         sizes, unit = having[0].comparable.scales[name]
         for other in having[1:]:
             theirs_sizes, their_unit = other.comparable.scales[name]
@@ -179,9 +173,7 @@ def _differences(members: list[Member]) -> list[str]:
             settings[name][member.condition].add("unset" if value is None else json.dumps(value).strip('"'))
     return [
         f"The parameter {name} differs: "
-        + "; ".join(
-            f"{' or '.join(sorted(values))} in {condition}" for condition, values in sorted(groups.items())
-        )
+        + "; ".join(f"{' or '.join(sorted(values))} in {condition}" for condition, values in sorted(groups.items()))
         + ". A difference between conditions may come from that."
         for name, groups in settings.items()
         if len(set().union(*groups.values())) > 1

@@ -31,15 +31,11 @@ def superplots(design: Design, tests: list[Test]) -> Picture:
     looks = zip(names, itertools.cycle(PALETTE), itertools.cycle(MARKERS))
     styles = {name: {"color": colour, "marker": marker} for name, colour, marker in looks}
     for panel, measure in zip(axes, measures, strict=False):
-        _superplot(
-            panel, design, measure, styles, {t.condition: t for t in tests if t.measure == measure.name}
-        )
+        _superplot(panel, design, measure, styles, {t.condition: t for t in tests if t.measure == measure.name})
     for panel in axes[len(measures) :]:
         panel.remove()
     handles = [Line2D([], [], linestyle="", markeredgecolor="black", **style) for style in styles.values()]  # type: ignore[arg-type]
-    figure.legend(
-        handles, map(_plain, names), title="Replicate", loc="outside lower center", ncols=8, frameon=False
-    )
+    figure.legend(handles, map(_plain, names), title="Replicate", loc="outside lower center", ncols=8, frameon=False)
     caption = (
         "Large marks are the replicates' means, which alone are tested; lines join pairs. Bars are their mean ± SD. "
         f"Small dots are up to {POINTS} of a replicate's passages, sites, cells, tracks or contacts, or else its "
@@ -52,34 +48,23 @@ def _superplot(panel: Axes, design: Design, measure: Measure, styles: Styles, te
     rng, places, highest = np.random.default_rng(0), {}, 0.0
     for x, condition in enumerate(design.conditions):
         means, members = design.means(measure.name, condition), design.replicates(condition)
-        for (name, mean), offset in zip(
-            means.items(), np.linspace(-0.3, 0.3, len(means) + 2)[1:], strict=False
-        ):
+        for (name, mean), offset in zip(means.items(), np.linspace(-0.3, 0.3, len(means) + 2)[1:], strict=False):
             points, places[condition, name] = _points(members[name], measure, rng), (x + offset, mean)
             points = points if len(points) > 1 else np.zeros(0)  # One alone is the mean itself.
             scatter = x + rng.uniform(-0.3, 0.3, len(points))
             panel.plot(scatter, points, ".", color=styles[name]["color"], markersize=4, alpha=0.4, mew=0)
             panel.plot(x + offset, mean, markersize=8, markeredgecolor="black", zorder=3, **styles[name])  # type: ignore[arg-type]
             highest = max(highest, mean, np.quantile(points, 0.97) if len(points) else 0)
-            if (
-                condition in tests
-                and tests[condition].pairs
-                and (design.conditions[0], name) in places
-                and x == 1
-            ):
+            if condition in tests and tests[condition].pairs and (design.conditions[0], name) in places and x == 1:
                 panel.plot(
-                    *zip(places[design.conditions[0], name], places[condition, name], strict=True),
-                    "0.6",
-                    lw=0.7,
+                    *zip(places[design.conditions[0], name], places[condition, name], strict=True), "0.6", lw=0.7
                 )
         _bar(panel, x, np.array(list(means.values())))
         if condition in tests:
             text = p_value(tests[condition].p_adjusted)
             text = f"p {text}" if text.startswith("<") else f"p = {text}"
             panel.text(x, 1, text, transform=panel.get_xaxis_transform(), ha="center", va="bottom")
-    panel.set_xticks(
-        range(len(design.conditions)), [_plain(textwrap.fill(name, 14)) for name in design.conditions]
-    )
+    panel.set_xticks(range(len(design.conditions)), [_plain(textwrap.fill(name, 14)) for name in design.conditions])
     panel.set(xlim=(-0.6, len(design.conditions) - 0.4), ylim=(0, 1.15 * highest or 1))
     panel.set_ylabel(title_of(measure.name, measure.unit))
 

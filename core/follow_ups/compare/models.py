@@ -15,9 +15,7 @@ class CompareParameters(Parameters):
     control: str | None = Field(
         None, description="What the others are compared with. Unset: one with a name such as control or WT."
     )
-    paired: bool = Field(
-        True, description="Whether replicates of one name belong together, as those of one day do."
-    )
+    paired: bool = Field(True, description="Whether replicates of one name belong together, as those of one day do.")
     measures: list[str] = Field([], description="Those to test. Unset, the analysis's main ones.")
     relabel: dict[str, dict[str, str]] = Field(
         {}, description="Labels to use in place of a result's own, by its job's id or its folder."

@@ -20,9 +20,7 @@ def draw(design: Design, found: CompareStatistics) -> Report:
         f"Differ at p < {SIGNIFICANT}": f"{differing} of {len(found.tests)}" if found.tests else "Not tested",
     }
     tables = [_tests(found.tests)] * bool(found.tests)
-    tables += [
-        Table("Measures", "Mean ± SD of the n replicates' means.", ["", *found.conditions], group_rows(found))
-    ]
+    tables += [Table("Measures", "Mean ± SD of the n replicates' means.", ["", *found.conditions], group_rows(found))]
     pictures = [superplots(design, found.tests), *histograms(design)]
     title = f"{', '.join(found.conditions[1:])} against {found.control}"
     return Report(title, headline, pictures, _methods(found), tables)

@@ -56,9 +56,7 @@ def _tests(design: Design, parameters: CompareParameters) -> tuple[list[Test], l
                 rows.append(about | {"condition": other, "control": control} | found._asdict())
             except UntestableError as reason:
                 missing[other, str(reason)].append(name)
-    tests = [
-        Test(**row, p_adjusted=p) for row, p in zip(rows, adjusted([row["p"] for row in rows]), strict=True)
-    ]
+    tests = [Test(**row, p_adjusted=p) for row, p in zip(rows, adjusted([row["p"] for row in rows]), strict=True)]
     return tests, [
         f"{other} was not tested against {control} in {', '.join(names)}, because {reason}."
         for (other, reason), names in missing.items()
@@ -83,9 +81,7 @@ def _group(design: Design, measure: Measure, condition: str) -> Group:
         measure=measure.name,
         unit=measure.unit,
         condition=condition,
-        results=sum(
-            m.condition == condition and m.measure(measure.name).value is not None for m in design.members
-        ),
+        results=sum(m.condition == condition and m.measure(measure.name).value is not None for m in design.members),
         replicates=len(means),
         mean=statistics.fmean(means) if means else None,
         sd=statistics.stdev(means) if len(means) > 1 else None,

@@ -27,6 +27,4 @@ def check_export(results: Sequence[Stored], _: object, parameters: ExportParamet
     if parameters.format != "svg":
         results[0].analysed("cells")
     elif not (results[0].folder / "report.html").exists():
-        raise UnusableError(
-            f"{results[0].name} was made without a report, so it has no figures. Make it with one."
-        )
+        raise UnusableError(f"{results[0].name} was made without a report, so it has no figures. Make it with one.")

@@ -12,9 +12,7 @@ from core.results.stored import Stored
 
 def write(result: Stored, folder: Path, progress: Progress) -> int:
     cells, count = result.mask("cells"), 0
-    with (folder / "cells.geojson").open(
-        "w", encoding="utf-8"
-    ) as file:  # A feature at a time, to bound memory.
+    with (folder / "cells.geojson").open("w", encoding="utf-8") as file:  # A feature at a time, to bound memory.
         file.write('{"type": "FeatureCollection", "features": [')
         for t in progress.over(range(cells.info.sizes.T), "Tracing outlines"):
             for cell in labelled_cells(cells, t):

@@ -18,9 +18,7 @@ def draw(s: ScoreStatistics, scores: np.ndarray) -> Report:
         "were matched to outlines one to one, for the greatest total Jaccard index. Precision, recall and the "
         "Jaccard index were taken over each pair's pixels and averaged, with 0 for an outline without a match."
     )
-    return Report(
-        "Agreement with your outlines", headline, [_boxes(scores)], methods, [_means(s), _worst(scores)]
-    )
+    return Report("Agreement with your outlines", headline, [_boxes(scores)], methods, [_means(s), _worst(scores)])
 
 
 def _means(s: ScoreStatistics) -> Table:
@@ -29,9 +27,7 @@ def _means(s: ScoreStatistics) -> Table:
         for name, group in {"All": s, "In clumps": s.in_clumps, "Alone": s.alone}.items()
         if group.outlines
     ]
-    caption = (
-        f"{s.cells_without_outline:,} further cells in these frames have no outline, and were not scored."
-    )
+    caption = f"{s.cells_without_outline:,} further cells in these frames have no outline, and were not scored."
     return Table("Means", caption, ["", "Outlines", "Precision", "Recall", "Jaccard"], rows)
 
 
@@ -45,9 +41,7 @@ def _worst(scores: np.ndarray) -> Table:
         ]
         for r in np.sort(scores, order="jaccard")[:WORST]
     ]
-    return Table(
-        "Where they agree least", "scores.csv has them all.", ["Frame", "x, y", "Cell", "Jaccard"], rows
-    )
+    return Table("Where they agree least", "scores.csv has them all.", ["Frame", "x, y", "Cell", "Jaccard"], rows)
 
 
 def _boxes(scores: np.ndarray) -> Picture:

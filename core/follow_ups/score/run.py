@@ -72,6 +72,4 @@ def _rows(t: int, found: list[Outlined], truth: list[Outlined], shape: tuple[int
 
 
 def _agreement(scores: np.ndarray) -> Agreement:
-    return Agreement(
-        outlines=len(scores), **{name: scores[name].mean() if len(scores) else None for name in SHARES}
-    )
+    return Agreement(outlines=len(scores), **{name: scores[name].mean() if len(scores) else None for name in SHARES})

@@ -45,8 +45,7 @@ def _stack(image: Any, lock: threading.Lock) -> Stack:
         interval_s=seconds(step("T"), "s"),
         times_s=_times(image, outer),
         channels=[
-            each.get("LUTName", "")
-            for each in image.xml_element.findall("./Data/Image/ImageDescription/Channels/*")
+            each.get("LUTName", "") for each in image.xml_element.findall("./Data/Image/ImageDescription/Channels/*")
         ],
     )
 

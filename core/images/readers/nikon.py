@@ -32,8 +32,7 @@ def read_nd2(path: Path, resources: ExitStack, _: Limits) -> list[Stack]:
     channels = file.metadata.channels or []
     calibrated = channels[0].volume.axesCalibrated if channels else (False,) * 3
     x, y, z = (
-        micrometres(size, "µm") if known else None
-        for size, known in zip(file.voxel_size(), calibrated, strict=True)
+        micrometres(size, "µm") if known else None for size, known in zip(file.voxel_size(), calibrated, strict=True)
     )
     stack = Stack(
         *("ND2", axes, shape, file.dtype, len(loops), read),
@@ -41,9 +40,7 @@ def read_nd2(path: Path, resources: ExitStack, _: Limits) -> list[Stack]:
         pixel_height_um=y,
         z_step_um=z,
         times_s=_times(file, axes, loops),
-        channels=[f"sample {s}" for s in range(3)]
-        if file.is_rgb
-        else [each.channel.name for each in channels],
+        channels=[f"sample {s}" for s in range(3)] if file.is_rgb else [each.channel.name for each in channels],
     )
     return stack.series_along("P")
 

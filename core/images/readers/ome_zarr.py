@@ -45,12 +45,8 @@ def _stack(path: Path, group: zarr.Group, limits: Limits) -> Stack:
     axes = [a if isinstance(a, dict) else {"name": a} for a in pyramid.get("axes", "tczyx"[-array.ndim :])]
     letters = "".join(_letter(axis) for axis in axes)
     transforms = [*full.get("coordinateTransformations", ()), *pyramid.get("coordinateTransformations", ())]
-    scales = np.prod(
-        [np.ones(array.ndim), *(each["scale"] for each in transforms if "scale" in each)], axis=0
-    )
-    stated = {
-        letter: (scale, axis.get("unit")) for letter, scale, axis in zip(letters, scales, axes, strict=True)
-    }
+    scales = np.prod([np.ones(array.ndim), *(each["scale"] for each in transforms if "scale" in each)], axis=0)
+    stated = {letter: (scale, axis.get("unit")) for letter, scale, axis in zip(letters, scales, axes, strict=True)}
     absent = array.nchunks - array.nchunks_initialized
     return Stack(
         *("OME-Zarr", letters, array.shape, array.dtype, array.ndim - 2, _reader(array, limits)),
@@ -60,8 +56,7 @@ def _stack(path: Path, group: zarr.Group, limits: Limits) -> Stack:
         z_step_um=micrometres(*stated.get("Z", (None, None))),
         interval_s=seconds(*stated.get("T", (None, None))),
         channels=[each.get("label", "") for each in _described(group).get("omero", {}).get("channels", ())],
-        assumptions=[f"{absent} of {array.nchunks} chunks are not stored, which in Zarr means blank."]
-        * (absent > 0),
+        assumptions=[f"{absent} of {array.nchunks} chunks are not stored, which in Zarr means blank."] * (absent > 0),
     )
 
 
@@ -81,9 +76,7 @@ def _array(path: Path, group: zarr.Group, name: str, limits: Limits) -> zarr.Arr
             raise UnusableError(
                 f"{path.name} is encoded by {unknown.pop()}, which is not supported. Use zstd or blosc."
             )
-    limits.check(
-        "max_plane_pixels", math.prod(array.chunks), f"The number of pixels in a chunk of {path.name}"
-    )
+    limits.check("max_plane_pixels", math.prod(array.chunks), f"The number of pixels in a chunk of {path.name}")
     return array
 
 

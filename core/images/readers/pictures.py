@@ -28,21 +28,13 @@ def read_png(path: Path, _: ExitStack, limits: Limits) -> list[Stack]:
 
 def read_jpeg(path: Path, _: ExitStack, limits: Limits) -> list[Stack]:
     content = path.read_bytes()
-    if content.rfind(b"\xff\xd9") < content.rfind(
-        b"\xff\xda"
-    ):  # The decoder would fill the missing rows with grey.
+    if content.rfind(b"\xff\xd9") < content.rfind(b"\xff\xda"):  # The decoder would fill the missing rows with grey.
         raise truncated(path)
     _header(JpegImagePlugin.JpegImageFile, content, path, limits)
-    return [
-        _stack(
-            "JPEG", content, imagecodecs.jpeg8_decode, ["JPEG has changed the intensities, and the noise."]
-        )
-    ]
+    return [_stack("JPEG", content, imagecodecs.jpeg8_decode, ["JPEG has changed the intensities, and the noise."])]
 
 
-def _header(
-    kind: type[ImageFile.ImageFile], content: bytes, path: Path, limits: Limits
-) -> ImageFile.ImageFile:
+def _header(kind: type[ImageFile.ImageFile], content: bytes, path: Path, limits: Limits) -> ImageFile.ImageFile:
     """imagecodecs cannot tell a size without decoding, which is too late."""
     header = kind(io.BytesIO(content))
     limits.check("max_plane_pixels", math.prod(header.size), f"The number of pixels in {path.name}")

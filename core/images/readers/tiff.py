@@ -35,11 +35,7 @@ def read_tiff(path: Path, resources: ExitStack, limits: Limits) -> list[Stack]:
             limits.check("max_decoded_bytes", size, f"The number of pixels in {path.name}")
     series = [one for one in tiff.series if not one.keyframe.is_reduced] or tiff.series  # Not thumbnails.
     stacks = described([replace(_stack(one, path), files=files) for one in series], tiff, series[0].kind)
-    if (
-        len(stacks) > 1
-        and series[0].kind == "generic"
-        and len({(s.keyframe.shape, s.dtype) for s in series}) == 1
-    ):
+    if len(stacks) > 1 and series[0].kind == "generic" and len({(s.keyframe.shape, s.dtype) for s in series}) == 1:
         return [_page_by_page(stacks[0], series)]
     alike = len(stacks) > 1 and len({(stack.shape, stack.dtype) for stack in stacks}) == 1
     if alike and series[0].kind != "ome" and "T" not in stacks[0].axes:
@@ -67,9 +63,7 @@ def _check_whole(tiff: tifffile.TiffFile, path: Path) -> None:
     handle.seek(tiff.pages.first.offset)
     (count,) = struct.unpack(layout.tagnoformat, handle.read(layout.tagnosize))
     codes = [struct.unpack(f"{tiff.byteorder}H", handle.read(layout.tagsize)[:2])[0] for _ in range(count)]
-    if (
-        DESCRIPTION in codes and DESCRIPTION not in tiff.pages.first.tags
-    ):  # OME-XML lies last, and was cut off.
+    if DESCRIPTION in codes and DESCRIPTION not in tiff.pages.first.tags:  # OME-XML lies last, and was cut off.
         raise truncated(path)
     promised = (tiff.imagej_metadata or {}).get("images", 1) if tiff.is_imagej else 1
     if promised > len(tiff.pages) and tiff.series[0].size < promised * tiff.pages.first.size:
@@ -83,9 +77,7 @@ def _stack(series: tifffile.TiffPageSeries, path: Path) -> Stack:
     read = _page_reader(series, path) if not in_one_piece else _block_reader(series, path)
 
     def block(index: tuple[int, ...]) -> np.ndarray:
-        return read(int(np.ravel_multi_index(index, shape[:indexed])) if index else 0).reshape(
-            shape[indexed:]
-        )
+        return read(int(np.ravel_multi_index(index, shape[:indexed])) if index else 0).reshape(shape[indexed:])
 
     alpha = page.photometric == tifffile.PHOTOMETRIC.RGB and series.axes[-1] == "S" and shape[-1] == 4
     return Stack("TIFF", series.axes, shape, series.dtype, indexed, block, alpha=alpha)
@@ -112,10 +104,7 @@ def _page_reader(series: tifffile.TiffPageSeries, path: Path) -> Callable[[int],
     if missing:
         raise incomplete(path, len(missing), len(pages))
     for page in pages:
-        if (
-            max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=False)))
-            > page.parent.filehandle.size
-        ):
+        if max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=False))) > page.parent.filehandle.size:
             raise truncated(path)
         if page.parent is series.parent and not all(page.databytecounts) and not page.keyframe.is_tiled:
             raise incomplete(path, 1, len(pages))

@@ -24,25 +24,17 @@ def companions(path: Path) -> tuple[str | None, tuple[str, ...]]:
     if not elsewhere and len(references) < 2:  # A single file, whatever it has been renamed to since.
         return None, ()
     names = {
-        uuid.get("FileName", "")
-        for uuid in root.iterfind(".//{*}TiffData/{*}UUID")
-        if uuid.text != root.get("UUID")
+        uuid.get("FileName", "") for uuid in root.iterfind(".//{*}TiffData/{*}UUID") if uuid.text != root.get("UUID")
     }
     return elsewhere, (path.name, *(_beside(path, name).name for name in sorted(names)))
 
 
 def _beside(path: Path, name: str) -> Path:
     companion = path.parent / name
-    if (
-        PureWindowsPath(name).name != name
-        or name == ".."
-        or companion.resolve().parent != path.resolve().parent
-    ):
+    if PureWindowsPath(name).name != name or name == ".." or companion.resolve().parent != path.resolve().parent:
         raise UnusableError(f"{path.name} refers to {name!r}, which is not in its own folder.")
     if not companion.is_file():
-        raise UnusableError(
-            f"{path.name} is incomplete: its companion file {name} is missing. Give them together."
-        )
+        raise UnusableError(f"{path.name} is incomplete: its companion file {name} is missing. Give them together.")
     return companion
 
 

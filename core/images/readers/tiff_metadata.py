@@ -23,12 +23,8 @@ def described(stacks: list[Stack], tiff: tifffile.TiffFile, kind: str | None) ->
 
 def _ome(image: ElementTree.Element) -> dict[str, Any]:
     (pixels,) = image.findall("{*}Pixels")
-    x, y, z = (
-        micrometres(pixels.get(f"PhysicalSize{a}"), pixels.get(f"PhysicalSize{a}Unit", "µm")) for a in "XYZ"
-    )
-    firsts = [
-        p for p in pixels.findall("{*}Plane") if p.get("TheZ") == p.get("TheC") == "0" and p.get("DeltaT")
-    ]
+    x, y, z = (micrometres(pixels.get(f"PhysicalSize{a}"), pixels.get(f"PhysicalSize{a}Unit", "µm")) for a in "XYZ")
+    firsts = [p for p in pixels.findall("{*}Plane") if p.get("TheZ") == p.get("TheC") == "0" and p.get("DeltaT")]
     firsts.sort(key=lambda plane: int(plane.get("TheT", 0)))
     return {
         "format": "OME-TIFF",
@@ -45,10 +41,7 @@ def _ome(image: ElementTree.Element) -> dict[str, Any]:
 def _imagej(stack: Stack, tiff: tifffile.TiffFile) -> dict[str, Any]:
     said = tiff.imagej_metadata or {}
     unit, (across, down) = said.get("unit"), tiff.pages.first.resolution
-    x, y = (
-        micrometres(1 / n, said.get(key, unit)) if n else None
-        for n, key in ((across, "unit"), (down, "yunit"))
-    )
+    x, y = (micrometres(1 / n, said.get(key, unit)) if n else None for n, key in ((across, "unit"), (down, "yunit")))
     z = micrometres(said.get("spacing"), said.get("zunit", unit))
     slices_may_be_time = "T" not in stack.axes and z is None and said.get("spacing", 1) == 1
     printed = x is not None and x > LARGEST_PIXEL_UM and unit in ("cm", "inch")

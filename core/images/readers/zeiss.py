@@ -35,8 +35,7 @@ def read_czi(path: Path, resources: ExitStack, _: Limits) -> list[Stack]:
             scenes[dict(zip(entry.axes, entry.start, strict=True)).get("S", 0)].append(entry)
     described = _described(file)
     return [
-        replace(_stack(path, entries, lock), name=f"scene {s}", **described)
-        for s, entries in sorted(scenes.items())
+        replace(_stack(path, entries, lock), name=f"scene {s}", **described) for s, entries in sorted(scenes.items())
     ]
 
 
@@ -44,15 +43,11 @@ def _stack(path: Path, entries: list[Any], lock: threading.Lock) -> Stack:
     """An entry's last axes are Y, X and samples. The tiles of a mosaic are laid where the stage was."""
     first, starts = entries[0], np.array([entry.start for entry in entries])
     if any(math.prod(entry.shape[:-3]) > 1 or entry.dtype != first.dtype for entry in entries):
-        raise UnusableError(
-            f"{path.name} mixes pixel types or has blocks of several planes. Export it as OME-TIFF."
-        )
+        raise UnusableError(f"{path.name} mixes pixel types or has blocks of several planes. Export it as OME-TIFF.")
     starts -= starts.min(axis=0)
     shape = tuple((starts + [entry.shape for entry in entries]).max(axis=0).tolist())
     planes, dtype = defaultdict(list), np.dtype(first.dtype).base
-    for entry, start in sorted(
-        zip(entries, starts.tolist(), strict=True), key=lambda tile: tile[0].mosaic_index or 0
-    ):
+    for entry, start in sorted(zip(entries, starts.tolist(), strict=True), key=lambda tile: tile[0].mosaic_index or 0):
         planes[tuple(start[:-3])].append((entry, *start[-3:-1]))
     if len(planes) < math.prod(shape[:-3]):
         raise incomplete(path, math.prod(shape[:-3]) - len(planes), math.prod(shape[:-3]))
@@ -65,9 +60,7 @@ def _stack(path: Path, entries: list[Any], lock: threading.Lock) -> Stack:
             plane[y : y + tile.shape[0], x : x + tile.shape[1]] = tile
         return plane
 
-    notes = ["The tiles of the mosaic were laid at their stage positions, unstitched."] * (
-        len(entries) > len(planes)
-    )
+    notes = ["The tiles of the mosaic were laid at their stage positions, unstitched."] * (len(entries) > len(planes))
     axes = first.axes.replace("S", "-")[:-1] + "S"
     return Stack("CZI", axes, shape, dtype, len(shape) - 3, read, alpha=shape[-1] == 4, assumptions=notes)
 
@@ -89,9 +82,7 @@ def _decoded(entry: Any) -> np.ndarray:
 
 def _described(file: czifile.CziFile) -> dict[str, Any]:
     root = ElementTree.fromstring(file.metadata() or "<none/>")
-    x, y, z = (
-        micrometres(root.findtext(f"Metadata/Scaling/Items/Distance[@Id='{a}']/Value"), "m") for a in "XYZ"
-    )
+    x, y, z = (micrometres(root.findtext(f"Metadata/Scaling/Items/Distance[@Id='{a}']/Value"), "m") for a in "XYZ")
     channels = root.findall("Metadata/Information/Image/Dimensions/Channels/Channel")
     stamps = [each.data() for each in file.attachments() if each.attachment_entry.name == "TimeStamps"]
     return {

@@ -47,9 +47,7 @@ def thumbnail(frame: np.ndarray) -> np.ndarray:
 
 def _fine(plane: np.ndarray) -> np.ndarray:
     """Without noise, and without broad shading, which may belong to the optics and tells little of place."""
-    blocks = cv2.resize(
-        plane, [max(1, n // SHADING_BLOCK) for n in plane.shape[::-1]], interpolation=cv2.INTER_AREA
-    )
+    blocks = cv2.resize(plane, [max(1, n // SHADING_BLOCK) for n in plane.shape[::-1]], interpolation=cv2.INTER_AREA)
     seen = blocks[np.isfinite(blocks)]
     blocks = cv2.medianBlur(cv2.patchNaNs(blocks, float(seen.mean()) if len(seen) else 0), 5)
     shading = cv2.resize(cv2.GaussianBlur(blocks, (3, 3), 0), plane.shape[::-1])
@@ -87,9 +85,7 @@ def _template(thumbnails: list[np.ndarray], shifts: np.ndarray) -> Template | No
         return None
     first, second = (slopes[structured].reshape(structured.sum(), -1) for slopes in (first, second))
     merit = (first * second).sum(axis=0)
-    best = np.sort(
-        np.argpartition(-merit, min(LANDMARKS, len(merit) // 2))[: min(LANDMARKS, len(merit) // 2)]
-    )
+    best = np.sort(np.argpartition(-merit, min(LANDMARKS, len(merit) // 2))[: min(LANDMARKS, len(merit) // 2)])
     image = (halves[0] + halves[1]) / 2
     points = np.array(np.unravel_index(best, image[inner].shape)) + np.isin(range(3), axes)[:, None]
     values = np.nan_to_num(image[tuple(points)])
@@ -112,9 +108,7 @@ def _starting_points(thumbnails: list[np.ndarray], template: Template) -> np.nda
     """The shift of each frame to a whole binned pixel, which follows jumps of the stage too."""
     reach = np.minimum(np.array(template.projection.shape) // 5, FARTHEST_JUMP)
     core = template.projection[reach[0] : -reach[0], reach[1] : -reach[1]]
-    matches = in_parallel(
-        lambda frame: cv2.matchTemplate(_detail(frame), core, cv2.TM_CCOEFF_NORMED), thumbnails
-    )
+    matches = in_parallel(lambda frame: cv2.matchTemplate(_detail(frame), core, cv2.TM_CCOEFF_NORMED), thumbnails)
     starts, at = np.zeros((len(thumbnails), 3)), tuple(reach)
     for start, match in zip(starts, matches, strict=True):
         if match.max() > max(match[at] + JUMP_MARGIN, LEAST_MATCH):
@@ -148,9 +142,7 @@ def _aligned(template: Template, job: tuple[np.ndarray, np.ndarray]) -> tuple[np
         if attempt and np.abs(step).max() < 0.01:
             break
         weights[~unseen] = tukey_weights(residuals[~unseen])
-    blocks = np.unique(template.points[1] // BLOCK << 16 | template.points[2] // BLOCK, return_inverse=True)[
-        1
-    ]
+    blocks = np.unique(template.points[1] // BLOCK << 16 | template.points[2] // BLOCK, return_inverse=True)[1]
     pulls = [np.bincount(blocks, pull) for pull in solver[:count] * residuals]
     errors[template.axes] = np.linalg.norm(pulls, axis=1) / fit[count]
     return shift, errors

@@ -61,16 +61,8 @@ def measure_light(sample: np.ndarray) -> Light:
 
 def _without_visited(sample: np.ndarray) -> np.ndarray:
     """Leaves out voxels that rise much further than they fall."""
-    lowest, middle, highest = (
-        np.fmin.reduce(sample),
-        np.sort(sample.T)[:, len(sample) // 2],
-        np.fmax.reduce(sample),
-    )
-    quiet = (
-        highest - middle <= VISITED * (middle - lowest) + np.median(highest - middle)
-        if middle.size
-        else middle > 0
-    )
+    lowest, middle, highest = (np.fmin.reduce(sample), np.sort(sample.T)[:, len(sample) // 2], np.fmax.reduce(sample))
+    quiet = highest - middle <= VISITED * (middle - lowest) + np.median(highest - middle) if middle.size else middle > 0
     return sample[:, quiet]
 
 

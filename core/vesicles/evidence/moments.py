@@ -16,11 +16,7 @@ def temporal_moments(
     frames, _, height, width = stack.shape
     still, variance = np.empty((height, width), np.float32), np.empty((height, width), np.float32)
     zero, one, unseen = np.float32(0), np.float32(1), np.float32(np.nan)
-    total, weight, squares = (
-        np.empty(width, np.float32),
-        np.empty(width, np.float32),
-        np.empty(width, np.float32),
-    )
+    total, weight, squares = (np.empty(width, np.float32), np.empty(width, np.float32), np.empty(width, np.float32))
     steps, before = np.empty(width, np.float32), np.empty(width, np.float32)
     for y in range(height):
         total[:], weight[:], squares[:], steps[:], before[:] = zero, zero, zero, zero, unseen

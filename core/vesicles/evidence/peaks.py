@@ -35,9 +35,7 @@ class Peaks:
 def find_peaks(scores: np.ndarray, frames: np.ndarray, background: Background, spot: Spot) -> Peaks:
     """Of a TZYX stack of scores."""
     centre, spread = centre_and_spread(scores)
-    unrest = np.array(
-        list(in_parallel(lambda planes: _unrest(planes, centre, spread, spot), scores.swapaxes(0, 1)))
-    )
+    unrest = np.array(list(in_parallel(lambda planes: _unrest(planes, centre, spread, spot), scores.swapaxes(0, 1))))
     height, skewness = spot.height(scores.shape[1:]), spot.skewness(scores.shape[1:])
     most = 20 + 2 * scores[0].size // (ROOM_3D if scores.shape[1] > 2 else ROOM_2D)
 
@@ -50,17 +48,11 @@ def find_peaks(scores: np.ndarray, frames: np.ndarray, background: Background, s
         sigmas, raw = background.sigmas(t, voxels), excess / spread / unrest[voxels]
         peaks = np.zeros(len(rows), PEAK)
         peaks["t"], peaks["at"], peaks["dark"] = frames[t], rows[:, :3], rows[:, 3] < 0
-        peaks["score"] = np.where(
-            peaks["dark"], raw, unskewed(raw, skewness * background.camera.gain / sigmas)
-        )
+        peaks["score"] = np.where(peaks["dark"], raw, unskewed(raw, skewness * background.camera.gain / sigmas))
         peaks["unit"] = excess * sigmas * height / np.maximum(peaks["score"], LEAST_SCORE)
-        return peaks[
-            peaks["score"] > max(least, np.sort(peaks["score"])[-most - 1] if len(peaks) > most else 0)
-        ]
+        return peaks[peaks["score"] > max(least, np.sort(peaks["score"])[-most - 1] if len(peaks) > most else 0)]
 
-    least = _threshold(
-        np.concatenate(list(in_parallel(lambda t: peaks_of(t, COUNTED_FROM), range(0, len(scores), 8))))
-    )
+    least = _threshold(np.concatenate(list(in_parallel(lambda t: peaks_of(t, COUNTED_FROM), range(0, len(scores), 8)))))
     return Peaks(np.concatenate(list(in_parallel(lambda t: peaks_of(t, least), range(len(scores))))), least)
 
 

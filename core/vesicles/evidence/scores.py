@@ -105,9 +105,7 @@ def _along_rows(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
 def _haze(plane: np.ndarray, spot: Spot) -> np.ndarray:
     """A broad median, which neither a vesicle nor a lane of them moves."""
     coarse = [max(1, round(length / (HAZE_SIGMAS * spot.sigma_xy))) for length in plane.shape[::-1]]
-    sample = cv2.patchNaNs(
-        cv2.resize(plane, coarse, interpolation=cv2.INTER_LINEAR), 0
-    )  # Scores are smooth already.
+    sample = cv2.patchNaNs(cv2.resize(plane, coarse, interpolation=cv2.INTER_LINEAR), 0)  # Scores are smooth already.
     haze = cv2.GaussianBlur(cv2.medianBlur(sample, 5), (0, 0), 0.8)
     return cv2.resize(haze, plane.shape[::-1], interpolation=cv2.INTER_LINEAR)
 

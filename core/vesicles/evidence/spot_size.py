@@ -28,17 +28,13 @@ def estimate_spot(whitened: np.ndarray, background: Background, given: VesiclePa
     pairs = int(np.clip(SAMPLED_VOXELS // whitened[0].size // 2, 1, len(whitened) // 2))
     firsts = ((np.arange(pairs) + 0.5) * (len(whitened) - 1) / pairs).astype(int)
     frames = whitened[np.column_stack([firsts, firsts + 1]).ravel()]
-    skew = background.camera.gain / np.sqrt(
-        background.camera.variance(np.percentile(sampled(background.smooth), 10))
-    )
+    skew = background.camera.gain / np.sqrt(background.camera.variance(np.percentile(sampled(background.smooth), 10)))
     first = assumed_spot(given)
     xy = given.spot_sigma_xy or _best(lambda sigma: _merit(frames, Spot(first.sigma_z, sigma), skew))
     if xy is None:
         return None
     known = given.spot_sigma_z or whitened.shape[1] < 3
-    return Spot(
-        (not known and _best(lambda sigma: _merit(frames, Spot(sigma, xy), skew))) or first.sigma_z, xy
-    )
+    return Spot((not known and _best(lambda sigma: _merit(frames, Spot(sigma, xy), skew))) or first.sigma_z, xy)
 
 
 def _merit(frames: np.ndarray, spot: Spot, skew: float) -> float:
@@ -48,9 +44,7 @@ def _merit(frames: np.ndarray, spot: Spot, skew: float) -> float:
     sparse = np.array([frame[:, ::3, ::3] for frame in scores])
     centre, spread = centre_and_spread(sparse)[0], centre_and_spread(sparse[0::2] - sparse[1::2])[1] / 2**0.5
 
-    least = (
-        BRIGHT + skew * spot.skewness(frames.shape[1:]) * (BRIGHT**2 - 1) / 6
-    )  # As rare, by Cornish and Fisher.
+    least = BRIGHT + skew * spot.skewness(frames.shape[1:]) * (BRIGHT**2 - 1) / 6  # As rare, by Cornish and Fisher.
 
     def excess(frame: np.ndarray) -> float:
         peaks = extremes(frame, centre, BRIGHT * spread)[:, 3] / spread
@@ -69,7 +63,5 @@ def _best(merit: Callable[[float], float]) -> float | None:
     if known[best] < LEAST_MERIT:
         return None
     below, above = known.get(best - 1), known.get(best + 1)
-    step = (
-        0.0 if below is None or above is None else (above - below) / (2 * (2 * known[best] - above - below))
-    )
+    step = 0.0 if below is None or above is None else (above - below) / (2 * (2 * known[best] - above - below))
     return round(float(SIGMAS[best] * (SIGMAS[1] / SIGMAS[0]) ** step), 2)

@@ -44,7 +44,5 @@ def _kinds(graph: Graph, beliefs: Beliefs) -> np.ndarray:
         return at_peaks
 
     vy, vx = np.einsum("ij,kj->ki", graph.velocity_chances(likely), velocities.VELOCITIES)
-    strengths = np.searchsorted(
-        STRENGTHS, around((graph.peaks["score"][first] + graph.peaks["score"][second]) / 2)
-    )
+    strengths = np.searchsorted(STRENGTHS, around((graph.peaks["score"][first] + graph.peaks["score"][second]) / 2))
     return (np.hypot(around(vy), around(vx)) > FAST) * (len(STRENGTHS) + 1) + strengths

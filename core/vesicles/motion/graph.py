@@ -13,10 +13,7 @@ from core.vesicles.motion.steps import geometry, possible_steps
 MERGING = 0.02  # The chance that brightness jumps along a step, as when two vesicles meet or part.
 # A vesicle unseen in one frame is likelier to be so in the next: each further miss counts this much of one.
 FURTHER_MISS = 0.6
-NEGLIGIBLE_STEP, UNLIKELY_STEP = (
-    1e-5,
-    3e-3,
-)  # The first is dropped from the graph, the second from the result.
+NEGLIGIBLE_STEP, UNLIKELY_STEP = (1e-5, 3e-3)  # The first is dropped from the graph, the second from the result.
 LEAST_ERROR = 0.12  # voxels: that of even a bright peak's place, from its neighbours and its own shot noise.
 GRID = np.vstack([velocities.VELOCITIES, velocities.SPREADS**2])
 
@@ -56,9 +53,7 @@ class Graph:
 
     @classmethod
     def of(cls, peaks: np.ndarray, setting: Setting) -> "Graph":
-        variances = (
-            2 * np.array(setting.spot.sigmas) ** 2 / peaks["score"][:, None] ** 2 + LEAST_ERROR**2
-        )  # Cramér–Rao
+        variances = 2 * np.array(setting.spot.sigmas) ** 2 / peaks["score"][:, None] ** 2 + LEAST_ERROR**2  # Cramér–Rao
         steps = geometry(peaks, variances, *possible_steps(peaks), setting.axes == 3)
         weights = np.zeros((2, len(peaks), GRID.shape[1]), np.float32)
         directions = _directions(steps, weights, np.zeros((2, len(steps.first))))
@@ -93,9 +88,7 @@ class Graph:
         ranks = np.searchsorted(self.frames, self.peaks["t"]).astype(np.float32)
         misses = ranks[second] - ranks[first] - 1
         unseen = np.log(np.einsum("ij,ij->i", classes, self.brightness.unseen))
-        hidden = np.exp(
-            np.minimum(unseen[first], unseen[second]) * np.minimum(misses, 1 + FURTHER_MISS * (misses - 1))
-        )
+        hidden = np.exp(np.minimum(unseen[first], unseen[second]) * np.minimum(misses, 1 + FURTHER_MISS * (misses - 1)))
         alike = MERGING + (1 - MERGING) * agreements(classes, evidence, first, second)
         return self.steps._replace(factor=self.steps.factor * alike * hidden)
 
@@ -104,10 +97,7 @@ class Graph:
 
     def pruned(self, kept: np.ndarray) -> "Graph":
         """With only the steps `kept`, and their peaks."""
-        used, ends = (
-            np.zeros(len(self.peaks), bool),
-            np.array([self.steps.first[kept], self.steps.second[kept]]),
-        )
+        used, ends = (np.zeros(len(self.peaks), bool), np.array([self.steps.first[kept], self.steps.second[kept]]))
         used[ends] = True
         first, second = (np.cumsum(used, dtype=np.int32) - 1)[ends]
         steps = Steps(first, second, *(column[kept] for column in self.steps[2:]))
@@ -118,9 +108,7 @@ class Graph:
         return replace(self, brightness=brightness, steps=steps, forward=forward, backward=backward, **subset)
 
 
-def _directions(
-    steps: Steps, weights: np.ndarray | list, shares: np.ndarray | list
-) -> tuple[Direction, Direction]:
+def _directions(steps: Steps, weights: np.ndarray | list, shares: np.ndarray | list) -> tuple[Direction, Direction]:
     def direction(backward: bool) -> Direction:
         sources, targets = (steps.second, steps.first) if backward else (steps.first, steps.second)
         bounds = np.r_[0, np.cumsum(np.bincount(sources, minlength=len(weights[0])))]

@@ -33,9 +33,7 @@ def _learnt(graph: Graph, beliefs: Beliefs, all_scores: np.ndarray, voxel_frames
     return Population.learnt(
         frames=float(np.sum(beliefs.steps * graph.gaps)),
         classes=np.einsum("i,ij", beliefs.linked, beliefs.classes),
-        rings=np.bincount(
-            velocities.RING, np.einsum("i,ij", beliefs.steps[likely], graph.velocity_chances(likely))
-        ),
+        rings=np.bincount(velocities.RING, np.einsum("i,ij", beliefs.steps[likely], graph.velocity_chances(likely))),
         noise=all_scores - score_counts(graph.peaks["score"], beliefs.linked),
         voxel_frames=voxel_frames,
     )

@@ -128,9 +128,7 @@ def velocity_chances(
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def agreements(
-    classes: np.ndarray, evidence: np.ndarray, first: np.ndarray, second: np.ndarray
-) -> np.ndarray:
+def agreements(classes: np.ndarray, evidence: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """For each step, how much likelier its second peak's score is once its first peak's is known."""
     result = np.empty(len(first), np.float32)
     for step in range(len(first)):

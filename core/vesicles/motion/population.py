@@ -56,9 +56,7 @@ class Population:
     def guess(cls, scores: np.ndarray, voxel_frames: float) -> "Population":
         """Generous, so that the first round prunes no real step."""
         births = ENDING * (0.01 * len(scores) + np.sum(scores > CERTAIN)) / voxel_frames
-        return cls(
-            births, FIRST_CLASSES, FIRST_RINGS, _rates(score_counts(scores[scores < CERTAIN]), voxel_frames)
-        )
+        return cls(births, FIRST_CLASSES, FIRST_RINGS, _rates(score_counts(scores[scores < CERTAIN]), voxel_frames))
 
     @classmethod
     def learnt(

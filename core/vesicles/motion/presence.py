@@ -20,9 +20,7 @@ PEAKS_AT_ONCE, HALO = 400_000, 20  # A band sees this many pixels beyond its edg
 SLACK = np.array([JITTER_Z, 0.4, 0.4])  # voxels a frame by which a step departs from its velocity.
 SMOOTHING_ROUNDS = 4
 
-SIGHTING = np.dtype(
-    [("t", int), ("at", float, 3), ("error", float, 3), ("chance", float), ("amplitude", float)]
-)
+SIGHTING = np.dtype([("t", int), ("at", float, 3), ("error", float, 3), ("chance", float), ("amplitude", float)])
 # `velocity` is (y, x) a frame if the vesicle is moving, and `moving` the chance of that. `change` is by how much
 # the speed exceeds that of the step before.
 MOVE = np.dtype(
@@ -45,17 +43,13 @@ def presence(peaks: Peaks, frames: np.ndarray, volume: Triple, spot: Spot) -> Pr
     return Presence(np.concatenate([p.sightings for p in parts]), np.concatenate([p.moves for p in parts]))
 
 
-def _in_band(
-    peaks: Peaks, frames: np.ndarray, volume: Triple, spot: Spot, top: float, bottom: float
-) -> Presence:
+def _in_band(peaks: Peaks, frames: np.ndarray, volume: Triple, spot: Spot, top: float, bottom: float) -> Presence:
     def within(rows: np.ndarray, margin: float) -> np.ndarray:
         y = rows["at"][:, 1].clip(0, volume[1] - 1)
         return rows[(y >= top - margin) & (y < bottom + margin)]
 
     height = round(min(bottom + HALO, volume[1]) - max(top - HALO, 0))
-    found = _presence(
-        replace(peaks, rows=within(peaks.rows, HALO)), frames, (volume[0], height, volume[2]), spot
-    )
+    found = _presence(replace(peaks, rows=within(peaks.rows, HALO)), frames, (volume[0], height, volume[2]), spot)
     return Presence(within(found.sightings, 0), within(found.moves, 0))
 
 
@@ -63,21 +57,13 @@ def _presence(peaks: Peaks, frames: np.ndarray, volume: Triple, spot: Spot) -> P
     bright, dark = peaks.rows[~peaks.rows["dark"]], peaks.rows[peaks.rows["dark"]]
     if not len(bright):
         return Presence(np.zeros(0, SIGHTING), np.zeros(0, MOVE))
-    setting = Setting(
-        frames, spot, axes=2 + (volume[0] > 1), unit=float(np.median(bright["unit"])), least=peaks.least
-    )
+    setting = Setting(frames, spot, axes=2 + (volume[0] > 1), unit=float(np.median(bright["unit"])), least=peaks.least)
     voxel_frames = len(frames) * math.prod(volume)
     graph, beliefs, population = learn(bright, setting, voxel_frames)
-    trust = (
-        decoy_trust(graph, beliefs, Graph.of(dark, setting), population)
-        if len(dark)
-        else np.ones(len(graph.peaks))
-    )
+    trust = decoy_trust(graph, beliefs, Graph.of(dark, setting), population) if len(dark) else np.ones(len(graph.peaks))
     moves, ends, variances = _moves(graph, beliefs)
     moves["chance"] *= trust[ends].mean(axis=0)
-    return Presence(
-        _sightings(graph, replace(beliefs, peaks=beliefs.peaks * trust), moves, ends, variances), moves
-    )
+    return Presence(_sightings(graph, replace(beliefs, peaks=beliefs.peaks * trust), moves, ends, variances), moves)
 
 
 def _moves(graph: Graph, beliefs: Beliefs) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -85,11 +71,7 @@ def _moves(graph: Graph, beliefs: Beliefs) -> tuple[np.ndarray, np.ndarray, np.n
     likely = np.flatnonzero(beliefs.steps > UNLIKELY_STEP)
     first, second = ends = np.array([graph.steps.first[likely], graph.steps.second[likely]])
     chances, moves = graph.velocity_chances(likely), np.zeros(len(likely), MOVE)
-    moves["t"], moves["frames"], moves["chance"] = (
-        graph.peaks["t"][first],
-        graph.gaps[likely],
-        beliefs.steps[likely],
-    )
+    moves["t"], moves["frames"], moves["chance"] = (graph.peaks["t"][first], graph.gaps[likely], beliefs.steps[likely])
     mean_velocities = np.einsum("ij,kj", chances, velocities.VELOCITIES)
     moves["moving"] = chances[:, 1:].sum(axis=1)
     moves["velocity"] = mean_velocities / np.maximum(moves["moving"], 1e-9)[:, None]
@@ -99,24 +81,18 @@ def _moves(graph: Graph, beliefs: Beliefs) -> tuple[np.ndarray, np.ndarray, np.n
     headings = mean_velocities / np.maximum(np.hypot(*mean_velocities.T), 1e-9)[:, None]
     speeds = (((moves["to"] - moves["at"])[:, 1:] * headings).sum(axis=1) / moves["frames"]).clip(1e-3)
     moves["velocity"] = headings * speeds[:, None]
-    arrived, with_speed = (
-        np.bincount(second, moves["chance"] * x, len(graph.peaks))[first] for x in (1, speeds)
-    )
+    arrived, with_speed = (np.bincount(second, moves["chance"] * x, len(graph.peaks))[first] for x in (1, speeds))
     moves["change"] = speeds * arrived - with_speed
     return moves, ends, variances
 
 
-def _smoothed(
-    graph: Graph, moves: np.ndarray, ends: np.ndarray, pulls: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def _smoothed(graph: Graph, moves: np.ndarray, ends: np.ndarray, pulls: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each peak's place and its variance, given also where its steps say that it should be."""
     travel = np.insert(moves["velocity"] * (moves["moving"] * moves["frames"])[:, None], 0, 0, axis=1)
     slack, places, variances = SLACK**2 * moves["frames"][:, None], graph.peaks["at"], graph.variances
 
     def gathered(values: np.ndarray) -> np.ndarray:
-        return np.column_stack(
-            [np.bincount(ends.ravel(), values[..., a].ravel(), len(places)) for a in range(3)]
-        )
+        return np.column_stack([np.bincount(ends.ravel(), values[..., a].ravel(), len(places)) for a in range(3)])
 
     for _ in range(SMOOTHING_ROUNDS):
         weights = pulls[..., None] / (slack + variances[ends[::-1]])

@@ -29,9 +29,7 @@ def possible_steps(peaks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return firsts, seconds
 
 
-def geometry(
-    peaks: np.ndarray, variances: np.ndarray, first: np.ndarray, second: np.ndarray, deep: bool
-) -> Steps:
+def geometry(peaks: np.ndarray, variances: np.ndarray, first: np.ndarray, second: np.ndarray, deep: bool) -> Steps:
     """The steps, each with the factor that is the same for any velocity and population."""
     times, places, variances = peaks["t"].astype(np.float32), peaks["at"].copy(), variances.astype(np.float32)
     gaps, travel = times[second] - times[first], places[second] - places[first]
@@ -39,7 +37,5 @@ def geometry(
     factor = (1 - ENDING) ** gaps / gaps**2  # The second turns a density of velocity into one of place.
     if deep:
         variance_z += gaps * JITTER_Z**2
-        factor *= (
-            15 / 16 / np.sqrt(6 * variance_z) * (1 + travel[:, 0] ** 2 / (6 * variance_z)) ** -3.5
-        )  # Student's t
+        factor *= 15 / 16 / np.sqrt(6 * variance_z) * (1 + travel[:, 0] ** 2 / (6 * variance_z)) ** -3.5  # Student's t
     return Steps(first, second, travel[:, 1:] / gaps[:, None], variance_xy / gaps**2, factor)

@@ -55,23 +55,14 @@ def _over_depth(traffic: Traffic, by_site: SiteFlow, values: np.ndarray) -> np.n
 def _draw_arrows(panel: Axes, traffic: Traffic, by_site: SiteFlow) -> None:
     """Those of the busiest site in each square of the picture."""
     grid, info = traffic.movie.grid, traffic.movie.info
-    places, side = (
-        grid.centres(by_site.sites)[:, 1:],
-        max(*grid.volume[1:], 3 * ARROWS_ACROSS) / ARROWS_ACROSS,
-    )
+    places, side = (grid.centres(by_site.sites)[:, 1:], max(*grid.volume[1:], 3 * ARROWS_ACROSS) / ARROWS_ACROSS)
     order = np.argsort(-by_site.vesicle_frames * (1 - by_site.paused))
     rows = order[np.unique(places[order] // side, axis=0, return_index=True)[1]]
     which, rank = np.nonzero(np.isfinite(by_site.shares[rows]))
     (y, x), (vy, vx) = places[rows[which]].T, by_site.velocities[rows[which], rank].T
     speeds, scale = np.hypot(vy, vx), info.pixel_um and info.interval_s and info.pixel_um / info.interval_s
     if len(speeds):
-        style: dict = {
-            "angles": "xy",
-            "scale_units": "xy",
-            "scale": 1 / side,
-            "width": 0.004,
-            "cmap": "spring",
-        }
+        style: dict = {"angles": "xy", "scale_units": "xy", "scale": 1 / side, "width": 0.004, "cmap": "spring"}
         shown = panel.quiver(x, y, vx / speeds, vy / speeds, speeds * (scale or 1), **style)
         panel.figure.colorbar(shown, ax=panel, label="µm/s" if scale else "px/frame", shrink=0.85)
 
@@ -97,22 +88,17 @@ def kymograph(traffic: Traffic, flow: Flow) -> list[Picture]:
     rows[~traffic.observed[frames]] = np.nan
     axes = panels(1, 2, 4.5)[1]
     for panel in axes:
-        show_plane(
-            panel, rows, aspect="auto", extent=(-0.5, along[-1] + 0.5, frames.stop - 0.5, frames.start - 0.5)
-        )
+        show_plane(panel, rows, aspect="auto", extent=(-0.5, along[-1] + 0.5, frames.stop - 0.5, frames.start - 0.5))
         panel.set_axis_on()
         panel.set(xlabel="along the route (voxels)", ylabel="frame")
     half, boxes = grid.site[2] / 2, []
     for site, x in zip(sites, along, strict=True):
         for start, stop in here[here["site"] == site][["start", "stop"]].tolist():
             boxes.append(
-                np.array([(x - half, start), (x + half, start), (x + half, stop), (x - half, stop)])
-                - (0, 0.5)
+                np.array([(x - half, start), (x + half, start), (x + half, stop), (x - half, stop)]) - (0, 0.5)
             )
     axes[1].add_collection(PolyCollection(boxes, facecolors=ORANGE, alpha=0.45), autolim=False)
-    caption = (
-        "Along the busiest route: the movie alone, and with the passages of the route's sites in orange."
-    )
+    caption = "Along the busiest route: the movie alone, and with the passages of the route's sites in orange."
     return [picture("Kymograph", caption, axes[0])]
 
 
@@ -120,6 +106,5 @@ def _across(volume: np.ndarray, line: list[np.ndarray]) -> np.ndarray:
     """The mean of the voxels around each point of a line."""
     offsets = np.argwhere(np.ones((3, 3, 3))) - 1
     return np.mean(
-        [ndimage.map_coordinates(volume, np.add(line, o[:, None]), order=0, mode="nearest") for o in offsets],
-        axis=0,
+        [ndimage.map_coordinates(volume, np.add(line, o[:, None]), order=0, mode="nearest") for o in offsets], axis=0
     )

@@ -10,9 +10,7 @@ from core.vesicles.statistics import ImagingStatistics, VesicleStatistics
 from core.vesicles.traffic import Traffic
 
 
-def draw(
-    traffic: Traffic, statistics: VesicleStatistics, parameters: VesicleParameters, fits: Path
-) -> Report:
+def draw(traffic: Traffic, statistics: VesicleStatistics, parameters: VesicleParameters, fits: Path) -> Report:
     backdrop = pictures.brightest(traffic)
     shown = [pictures.activity(traffic, backdrop)]
     if statistics.passages:
@@ -35,9 +33,7 @@ def draw(
 
 def _headline(s: VesicleStatistics) -> dict[str, str]:
     """Each quantity in the best unit that the calibration allows."""
-    speeds = (
-        {"µm/s": s.flow.mean_speed_um_per_s, "px/frame": s.flow.mean_speed_px_per_frame} if s.flow else {}
-    )
+    speeds = {"µm/s": s.flow.mean_speed_um_per_s, "px/frame": s.flow.mean_speed_px_per_frame} if s.flow else {}
     rates = {"/s/µm³": s.passages_per_s_per_um3, "/s/µm²": s.passages_per_s_per_um2, "/s": s.passages_per_s}
     quantities = {
         "Rate": rates | {"/frame": s.passages_per_frame},

@@ -26,10 +26,7 @@ def still_frame(traffic: Traffic, t: int) -> np.ndarray:
 
 def brightest(traffic: Traffic) -> np.ndarray:
     """Each pixel's greatest value over depth and time."""
-    frames, plane = (
-        np.flatnonzero(traffic.observed),
-        np.full(traffic.movie.grid.volume[1:], np.nan, np.float32),
-    )
+    frames, plane = (np.flatnonzero(traffic.observed), np.full(traffic.movie.grid.volume[1:], np.nan, np.float32))
     for t in frames[:: -(-len(frames) // PROJECTED_FRAMES)]:
         plane = np.fmax(plane, np.fmax.reduce(still_frame(traffic, t)))
     return plane
@@ -70,10 +67,7 @@ def activity(traffic: Traffic, backdrop: np.ndarray) -> Picture:
 def frequency_and_sojourn(traffic: Traffic, backdrop: np.ndarray) -> Picture:
     grid, interval = traffic.movie.grid, traffic.movie.info.interval_s
     above, below = map_panels(backdrop, 2)
-    counts, sojourns = (
-        np.where(traffic.counts, traffic.counts, np.nan),
-        traffic.mean_sojourns * (interval or 1),
-    )
+    counts, sojourns = (np.where(traffic.counts, traffic.counts, np.nan), traffic.mean_sojourns * (interval or 1))
     show_map(above, np.fmax.reduce(grid.painted(counts)), "passages", vmin=0)
     longest = np.percentile(np.nan_to_num(sojourns[traffic.counts > 0]), 98) or 1
     label = f"mean sojourn ({'s' if interval else 'frames'})"
@@ -84,15 +78,11 @@ def frequency_and_sojourn(traffic: Traffic, backdrop: np.ndarray) -> Picture:
 def busy_site(traffic: Traffic, fits: Path) -> Picture:
     grid, site = traffic.movie.grid, int(traffic.counts.argmax())
     passages = traffic.passages[traffic.passages["site"] == site]
-    start = max(
-        min(passages["start"][len(passages) // 2] - SITE_FRAMES // 2, len(traffic.movie) - SITE_FRAMES), 0
-    )
+    start = max(min(passages["start"][len(passages) // 2] - SITE_FRAMES // 2, len(traffic.movie) - SITE_FRAMES), 0)
     frames = range(start, min(start + SITE_FRAMES, len(traffic.movie)))
     curves = read_fit(fits, site, frames)
     axes = panels(2 if traffic.imaging else 1, 1, WIDTH / 2.3)[1]
-    axes[0].plot(
-        frames, [still_frame(traffic, t)[grid.voxels_of(site)].ravel() for t in frames], "0.7", lw=0.5
-    )
+    axes[0].plot(frames, [still_frame(traffic, t)[grid.voxels_of(site)].ravel() for t in frames], "0.7", lw=0.5)
     axes[0].set_ylabel("grey level")
     if "chance" in curves:
         axes[1].plot(frames, curves["chance"], ".", color="0.3")
@@ -128,14 +118,10 @@ def recall_curve(recalls: list[Recall], amplitudes: np.ndarray) -> Picture:
     (panel,) = panels()[1]
     measured = [each for each in recalls if each.recall is not None]
     levels = [each.amplitude for each in measured]
-    panel.plot(
-        levels, [each.recall or 0 for each in measured], "o-", color=BLUE, label="added vesicles found"
-    )
+    panel.plot(levels, [each.recall or 0 for each in measured], "o-", color=BLUE, label="added vesicles found")
     if (amplitudes > 0).any():
         counts, edges = np.histogram(np.log(amplitudes[amplitudes > 0]), 30)
-        panel.stairs(
-            counts / counts.max(), np.exp(edges), fill=True, color=ORANGE, alpha=0.4, label="your passages"
-        )
+        panel.stairs(counts / counts.max(), np.exp(edges), fill=True, color=ORANGE, alpha=0.4, label="your passages")
     panel.set(xscale="log", xlabel="peak above the background (grey levels)", ylabel="recall", ylim=(0, 1.05))
     panel.legend(frameon=False)
     caption = "Simulated vesicles were added to this movie. Real ones that lie where recall is low are undercounted."

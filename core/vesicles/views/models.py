@@ -18,9 +18,7 @@ class SiteTrace(BaseModel):
     """One site over time: its voxels, and the dynamic programme's fit. Null is a value that is unknown."""
 
     start: int = Field(description="The frame of the first value in each list.")
-    signals: list[list[float | None]] = Field(
-        description="[voxel][frame] in grey levels, if the image is still there."
-    )
+    signals: list[list[float | None]] = Field(description="[voxel][frame] in grey levels, if the image is still there.")
     chance: list[float | None] | None = Field(description="Of a vesicle: what the default method fits.")
     fit: list[float | None] = Field(description="F. For the paper's method, in grey levels.")
     lower: list[float | None] | None = Field(description="The lower level of the paper's fit.")

@@ -30,9 +30,7 @@ def site_trace(result: Stored, query: SiteQuery, image: Image | None) -> SiteTra
 def _signals(result: Stored, image: Image, grid: SiteGrid, site: int, frames: range) -> list[np.ndarray]:
     """The site follows the cell's drift. Only its own slices are read."""
     channel = vesicle_channel(image.info, result.summary.parameters)
-    spans = (
-        range(*span.indices(length)) for span, length in zip(grid.voxels_of(site), grid.volume, strict=True)
-    )
+    spans = (range(*span.indices(length)) for span, length in zip(grid.voxels_of(site), grid.volume, strict=True))
     voxels = np.array(np.meshgrid(*spans, indexing="ij")).reshape(3, -1)
     voxels = voxels[:, :: voxels.shape[1] // MOST_VOXELS + 1]
     drift = np.zeros((3, frames.stop))

@@ -31,9 +31,7 @@ def rng():
 def mean_jaccard(movies, masked=True, **settings):
     found = [segmented(movie.tzcyx, given(movie) if masked else None, **settings) for movie in movies]
     pairs = (
-        pair
-        for frames, movie in zip(found, movies, strict=True)
-        for pair in zip(frames, movie.cells, strict=True)
+        pair for frames, movie in zip(found, movies, strict=True) for pair in zip(frames, movie.cells, strict=True)
     )
     return np.mean([j for pair in pairs for j in cell_jaccards(*pair)])
 
@@ -72,9 +70,7 @@ def test_junctions_of_the_ellipse_pairs_are_found_with_few_false():
 
 
 def test_a_sharper_junction_has_more_confidence():
-    pairs = sorted(
-        (pair for pair in ellipse_pairs() if len(pair.junctions) == 2), key=lambda pair: pair.angles.max()
-    )
+    pairs = sorted((pair for pair in ellipse_pairs() if len(pair.junctions) == 2), key=lambda pair: pair.angles.max())
     blunt, sharp = (find_concavities(trace(pair.union))[0].confidence for pair in (pairs[5], pairs[-1]))
     assert 0 < blunt < sharp < 1
 
@@ -140,10 +136,7 @@ def test_channels_that_cannot_be_told_apart_are_refused(rng, order):
 
 def test_cells_keep_their_ids_through_a_contact_that_is_measured(rng, tmp_path):
     xs = 60 + 10 * np.arange(25)
-    straight, deflected = (
-        [(85, x) for x in xs],
-        [(120 + 5 * max(t - 12, 0), 360 - x) for t, x in enumerate(xs)],
-    )
+    straight, deflected = ([(85, x) for x in xs], [(120 + 5 * max(t - 12, 0), 360 - x) for t, x in enumerate(xs)])
     result = tables(tmp_path, filmed(rng, straight, deflected).tzcyx, pixel_um=0.5, interval_s=10)
     (first, second), (contact,) = result["tracks"], result["contacts"]
     assert (first["duration_frames"], second["duration_frames"]) == ("25", "25")
@@ -157,18 +150,14 @@ def test_a_track_survives_a_gap_and_a_newcomer_gets_its_own(rng, tmp_path):
     blinking = [None if t in (4, 5) else (60, 60 + 4 * t) for t in range(12)]
     entering = [(140, 400 - 8 * t) if t > 4 else None for t in range(12)]
     tracks = tables(tmp_path, filmed(rng, blinking, entering, [(140, 60)] * 12).tzcyx)["tracks"]
-    assert [(row["start"], row["stop"], row["parent"]) for row in tracks] == [("0", "12", "")] * 2 + [
-        ("5", "12", "")
-    ]
+    assert [(row["start"], row["stop"], row["parent"]) for row in tracks] == [("0", "12", "")] * 2 + [("5", "12", "")]
 
 
 def test_a_division_starts_two_tracks_that_name_their_parent(rng, tmp_path):
     mother = [(100, 180, 28) if t < 5 else None for t in range(12)]
     daughters = [[(100, 180 + side * (4 * t), 21) if t >= 5 else None for t in range(12)] for side in (-1, 1)]
     tracks = tables(tmp_path, filmed(rng, mother, *daughters).tzcyx)["tracks"]
-    assert [(row["start"], row["stop"], row["parent"]) for row in tracks] == [("0", "5", "")] + [
-        ("5", "12", "1")
-    ] * 2
+    assert [(row["start"], row["stop"], row["parent"]) for row in tracks] == [("0", "5", "")] + [("5", "12", "1")] * 2
 
 
 def test_a_nucleus_that_hides_in_a_clump_keeps_its_cell(rng, tmp_path):
@@ -186,9 +175,7 @@ def test_intensity_is_measured_in_each_channel_outside_shared_pixels(rng, tmp_pa
 
 
 def test_real_macrophage_frames_are_not_flooded(real_data):
-    frames = np.array(
-        [tifffile.imread(path) for path in sorted((real_data / "macrophages/frames").glob("*.tif"))]
-    )
+    frames = np.array([tifffile.imread(path) for path in sorted((real_data / "macrophages/frames").glob("*.tif"))])
     for found in segmented(np.moveaxis(frames, -1, 1)[:, None], track=False):
         assert 6 <= len(found.cells) <= 22
         assert max(cell.body.area for cell in found.cells) < 9000
@@ -205,10 +192,7 @@ def test_zeros_left_by_registration_change_nothing(rng):
     movie = lifelike.clump(3, rng)
     y, x = np.indices(movie.pixels.shape[1:3])
     padded = np.where((x < 15 + y / 20) | (y < 12), 0, movie.tzcyx[:, :, :2].astype(np.uint16) + 100)
-    assert (
-        min(cell_jaccards(segmented(padded)[0], [cell.body for cell in segmented(movie.tzcyx)[0].cells]))
-        > 0.95
-    )
+    assert min(cell_jaccards(segmented(padded)[0], [cell.body for cell in segmented(movie.tzcyx)[0].cells])) > 0.95
 
 
 @pytest.mark.parametrize("blemish", ["shading", "hot pixel", "none"])
@@ -226,6 +210,4 @@ def test_speed_leaves_out_frames_in_which_the_edge_cuts_the_cell(rng, tmp_path):
 
 def test_cells_whose_nuclei_pass_over_each_other_stay_whole(rng):
     movie = filmed(rng, [(97, 84 + 8 * t) for t in range(25)], [(103, 276 - 8 * t) for t in range(25)])
-    assert (
-        min(min(cell_jaccards(*pair)) for pair in zip(segmented(movie.tzcyx), movie.cells, strict=True)) > 0.7
-    )
+    assert min(min(cell_jaccards(*pair)) for pair in zip(segmented(movie.tzcyx), movie.cells, strict=True)) > 0.7

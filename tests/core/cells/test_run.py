@@ -48,9 +48,7 @@ def blank(*shape):
 
 def test_the_demo_agrees_with_its_truth_in_pixels_and_micrometres(tmp_path):
     truth, out = example(tmp_path / "cells.tif"), tmp_path / "out"
-    statistics = core.run.run(
-        core.run.Request(analysis="cells", files=[tmp_path / "cells.tif"]), out
-    ).statistics
+    statistics = core.run.run(core.run.Request(analysis="cells", files=[tmp_path / "cells.tif"]), out).statistics
     assert statistics.cells == truth["cells"]
     assert statistics.clumps == pytest.approx(truth["clumps"], abs=1)
     assert statistics.mean_area_px == pytest.approx(truth["mean_area_px"], rel=0.05)
@@ -63,11 +61,7 @@ def test_the_demo_agrees_with_its_truth_in_pixels_and_micrometres(tmp_path):
 
 def test_overlapping_cells_are_stored_whole_in_layers_and_match_the_table(tmp_path, movie):
     analysed(tmp_path, movie.tzcyx, preset="paper", method="som")
-    stack, nuclei, rows = (
-        stored(tmp_path, "cells", 4),
-        stored(tmp_path, "nuclei", 4),
-        table(tmp_path, "cells"),
-    )
+    stack, nuclei, rows = (stored(tmp_path, "cells", 4), stored(tmp_path, "nuclei", 4), table(tmp_path, "cells"))
     assert stack.shape[1] == 2
     assert not any("_um" in column or column == "time_s" for column in rows[0])
     for row in rows:
@@ -160,11 +154,6 @@ def test_heavy_libraries_are_imported_only_when_needed():
 
 def test_real_macrophages_lie_where_the_papers_authors_found_them(tmp_path, real_data):
     folder = real_data / "macrophages"
-    core.run.run(
-        core.run.Request(analysis="cells", files=[folder / "frames/T0024.tif"], report=False), tmp_path
-    )
-    ours, theirs = (
-        stored(tmp_path, "cells", 1)[0].any(axis=0),
-        tifffile.imread(folder / "masks/T0024.tif")[1] > 0,
-    )
+    core.run.run(core.run.Request(analysis="cells", files=[folder / "frames/T0024.tif"], report=False), tmp_path)
+    ours, theirs = (stored(tmp_path, "cells", 1)[0].any(axis=0), tifffile.imread(folder / "masks/T0024.tif")[1] > 0)
     assert (ours & theirs).sum() / (ours | theirs).sum() > 0.6

@@ -85,9 +85,7 @@ def test_a_clump_beyond_the_method_falls_back_to_voronoi_unresolved(masks, centr
 
 def test_the_map_repeats_for_one_seed_and_varies_with_another():
     masks, centres = [disk(60, 70, 45), disk(60, 130, 45)], [(60, 70), (60, 130)]
-    first, again, other = (
-        split(masks, centres, "som", seed)[0].cells[0].whole((120, 200)) for seed in (0, 0, 1)
-    )
+    first, again, other = (split(masks, centres, "som", seed)[0].cells[0].whole((120, 200)) for seed in (0, 0, 1))
     assert np.array_equal(first, again)
     assert not np.array_equal(first, other)
 

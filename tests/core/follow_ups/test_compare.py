@@ -47,18 +47,9 @@ def test_the_replicate_is_the_unit_however_many_movies_it_has(result, follow):
     results += [result("KO", r, speed) for r, speed in ((4, 1), (5, 2), (6, 4))]
     summary, out = follow("compare", results, measures=["speed"])
     (test,) = summary.statistics.tests
-    assert (test.control, test.test, test.estimate, test.df) == (
-        "WT",
-        "Welch t",
-        pytest.approx(0.5),
-        pytest.approx(4),
-    )
+    assert (test.control, test.test, test.estimate, test.df) == ("WT", "Welch t", pytest.approx(0.5), pytest.approx(4))
     assert test.t == pytest.approx(-((3 / 2) ** 0.5))  # Each side's logarithms have a spread of log 2.
-    rows = [
-        row
-        for row in csv.DictReader((out / "comparison.csv").open(encoding="utf-8"))
-        if row["measure"] == "speed"
-    ]
+    rows = [row for row in csv.DictReader((out / "comparison.csv").open(encoding="utf-8")) if row["measure"] == "speed"]
     assert [(row["value"], row["unit"]) for row in rows] == [(value, "µm/s") for value in "13248124"]
 
 
@@ -71,13 +62,9 @@ def test_p_is_adjusted_over_every_condition_and_measure(result, follow):
     assert "passage_rate, sojourn, because its replicates do not vary" in summary.warnings[0]
 
 
-@pytest.mark.parametrize(
-    ("replicates", "reason"), [([1, 1, 2, 2], "3 replicates a side"), ([None] * 4, "label")]
-)
+@pytest.mark.parametrize(("replicates", "reason"), [([1, 1, 2, 2], "3 replicates a side"), ([None] * 4, "label")])
 def test_with_too_few_replicates_it_describes_and_says_why(result, follow, replicates, reason):
-    results = [
-        result(name, r, speed + n) for name, speed in (("a", 1), ("b", 5)) for n, r in enumerate(replicates)
-    ]
+    results = [result(name, r, speed + n) for name, speed in (("a", 1), ("b", 5)) for n, r in enumerate(replicates)]
     summary = follow("compare", results, report=True)[0]
     assert summary.statistics.tests == []
     assert reason in summary.warnings[0]
@@ -85,9 +72,7 @@ def test_with_too_few_replicates_it_describes_and_says_why(result, follow, repli
 
 
 def test_one_movie_given_thrice_is_not_three_replicates(result, follow):
-    results = [result("a", r, input__checksum="same") for r in (1, 2, 3)] + [
-        result("b", r, r) for r in (1, 2, 3)
-    ]
+    results = [result("a", r, input__checksum="same") for r in (1, 2, 3)] + [result("b", r, r) for r in (1, 2, 3)]
     summary = follow("compare", results)[0]
     assert (summary.statistics.results, summary.statistics.tests) == (4, [])
 

@@ -15,9 +15,7 @@ from tests.imagej import imagej
 
 def measured(tmp_path, outlines):
     """The result for TCYX `outlines`, over an image of one channel."""
-    tifffile.imwrite(
-        tmp_path / "blank.tif", outlines[:, 0] * 0, photometric="minisblack", metadata={"axes": "TYX"}
-    )
+    tifffile.imwrite(tmp_path / "blank.tif", outlines[:, 0] * 0, photometric="minisblack", metadata={"axes": "TYX"})
     tifffile.imwrite(tmp_path / "outlines.tif", outlines, photometric="minisblack", metadata={"axes": "TCYX"})
     files = {"files": [tmp_path / "blank.tif"], "masks": [tmp_path / "outlines.tif"]}
     run(Request(analysis="cells", parameters={"outlines": True}, report=False, **files), tmp_path / "result")
@@ -36,9 +34,7 @@ def awkward(tmp_path):
 @pytest.fixture(params=["encounter", "awkward"])
 def result(request):
     return (
-        request.getfixturevalue("encounter")[2]
-        if request.param == "encounter"
-        else request.getfixturevalue("awkward")
+        request.getfixturevalue("encounter")[2] if request.param == "encounter" else request.getfixturevalue("awkward")
     )
 
 
@@ -46,12 +42,8 @@ def test_imagej_measures_the_rois_as_cells_csv_has_them(result, follow):
     rois = imagej("measure", follow("export", [result], format="imagej")[1] / "RoiSet.zip")
     cells = pd.read_csv(result / "cells.csv")
     assert cells.shared_area_px.any()
-    expected = np.column_stack(
-        [cells.frame + 1, cells.cell, cells.area_px, cells.x_px + 0.5, cells.y_px + 0.5]
-    )
-    assert np.array([(t, name[-4:], *rest) for name, t, *rest in rois], float) == pytest.approx(
-        expected, abs=1e-3
-    )
+    expected = np.column_stack([cells.frame + 1, cells.cell, cells.area_px, cells.x_px + 0.5, cells.y_px + 0.5])
+    assert np.array([(t, name[-4:], *rest) for name, t, *rest in rois], float) == pytest.approx(expected, abs=1e-3)
 
 
 def test_shapely_measures_the_geojson_as_cells_csv_has_it(result, follow):

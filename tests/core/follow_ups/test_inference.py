@@ -16,18 +16,14 @@ def test_shared_replicates_are_paired_by_name_and_any_other_is_left_out():
     found = contrast(control, {"wed": 0.01 * np.e**3, "mon": np.e, "tue": 100 * np.e**2})
     assert (found.test, found.pairs, found.estimate) == ("paired t", 3, pytest.approx(np.e**2))
     assert found.p == pytest.approx(1 - (12 / 14) ** 0.5)
-    assert np.log([found.ci_low, found.ci_high]) == pytest.approx(
-        2 + np.array([-4.3027, 4.3027]) / 3**0.5, abs=1e-4
-    )
+    assert np.log([found.ci_low, found.ci_high]) == pytest.approx(2 + np.array([-4.3027, 4.3027]) / 3**0.5, abs=1e-4)
 
 
 @given(st.integers(0, 10**6), st.booleans(), st.floats(1e-9, 1e9))
 def test_neither_the_unit_nor_which_is_the_control_changes_p(seed, paired, unit):
     a, b = np.random.default_rng(seed).lognormal(0, 0.3, (2, 4))
     one, other = contrast(named(a), named(b), paired), contrast(named(b * unit), named(a * unit), paired)
-    assert (one.p, one.estimate, one.ci_low) == pytest.approx(
-        (other.p, 1 / other.estimate, 1 / other.ci_high)
-    )
+    assert (one.p, one.estimate, one.ci_low) == pytest.approx((other.p, 1 / other.estimate, 1 / other.ci_high))
 
 
 def test_a_zero_makes_the_effect_a_difference():

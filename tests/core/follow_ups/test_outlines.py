@@ -27,9 +27,7 @@ def saved(path, array, **options):
 
 
 def measure(image, outlines, out, **parameters):
-    request = Request(
-        analysis="cells", files=[image], masks=[outlines], parameters={"outlines": True} | parameters
-    )
+    request = Request(analysis="cells", files=[image], masks=[outlines], parameters={"outlines": True} | parameters)
     return run(request, out), pd.read_csv(out / "cells.csv")
 
 
@@ -38,11 +36,7 @@ def squares(tmp_path):
     """A result of one frame with three squares of 20×20, the first two of which overlap."""
     found = np.zeros((2, 50, 120), np.uint16)
     found[0, 10:30, 10:30], found[1, 10:30, 25:45], found[0, 10:30, 80:100] = 1, 2, 3
-    measure(
-        saved(tmp_path / "blank.tif", found[0] * 0),
-        saved(tmp_path / "found.tif", found),
-        tmp_path / "squares",
-    )
+    measure(saved(tmp_path / "blank.tif", found[0] * 0), saved(tmp_path / "found.tif", found), tmp_path / "squares")
     return tmp_path / "squares"
 
 
@@ -97,10 +91,7 @@ def test_time_that_is_saved_as_slices_is_time_and_empty_frames_are_not_scored(en
         (np.ones((40, 120), np.uint8), "120 × 40 pixels, but the image is 120 × 50"),
         (np.zeros((50, 120), np.uint8), "empty"),
         (np.random.default_rng(0).integers(0, 255, (50, 120), np.uint8), "looks like a picture"),
-        (
-            np.pad(np.ones((9, 9, 1), np.uint8), ((9, 32), (9, 102), (0, 0))) * np.uint8([9, 80, 200]),
-            "in colour",
-        ),
+        (np.pad(np.ones((9, 9, 1), np.uint8), ((9, 32), (9, 102), (0, 0))) * np.uint8([9, 80, 200]), "in colour"),
     ],
 )
 def test_what_is_no_outline_of_this_image_is_refused(squares, follow, tmp_path, truth, cause):
@@ -112,9 +103,7 @@ def test_what_is_no_outline_of_this_image_is_refused(squares, follow, tmp_path, 
 def test_a_result_that_is_measured_again_is_unchanged(encounter, follow, tmp_path, through):
     _, image, result = encounter
     outlines = (
-        result / "masks.zip"
-        if through == "masks"
-        else follow("export", [result], format="imagej")[1] / "RoiSet.zip"
+        result / "masks.zip" if through == "masks" else follow("export", [result], format="imagej")[1] / "RoiSet.zip"
     )
     measure(image, outlines, tmp_path / "again")
     for table in ("cells", "tracks", "contacts"):
@@ -131,9 +120,7 @@ def test_a_redrawn_roi_is_measured_as_drawn_and_stays_in_its_track(encounter, fo
     rois[rois.index(old)] = roifile.ImagejRoi(roitype=roifile.ROI_TYPE.RECT, name="0002-0100-0100", **box)
     roifile.roiwrite(tmp_path / "corrected.zip", rois)
     summary, cells = measure(image, tmp_path / "corrected.zip", tmp_path / "again")
-    assert cells.query("frame == 1 and cell == 2").area_px.item() == (old.right - old.left) * (
-        old.bottom - old.top
-    )
+    assert cells.query("frame == 1 and cell == 2").area_px.item() == (old.right - old.left) * (old.bottom - old.top)
     assert summary.statistics.tracks == 2
 
 

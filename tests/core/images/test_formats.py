@@ -17,18 +17,10 @@ PIXELS = np.random.default_rng(0).integers(1, 4096, (3, 2, 2, 6, 8), np.uint16) 
 
 
 def ome_zarr(path, version, dataset="0", **options):
-    axes = [
-        {"name": "t", "unit": "millisecond"},
-        {"name": "c"},
-        *({"name": a, "unit": "nanometer"} for a in "zyx"),
-    ]
+    axes = [{"name": "t", "unit": "millisecond"}, {"name": "c"}, *({"name": a, "unit": "nanometer"} for a in "zyx")]
     scale = [{"type": "scale", "scale": [250, 1, 300, 100, 100]}]
-    described = {
-        "multiscales": [{"axes": axes, "datasets": [{"path": dataset, "coordinateTransformations": scale}]}]
-    }
-    group = zarr.create_group(
-        path, zarr_format=version, attributes=described if version == 2 else {"ome": described}
-    )
+    described = {"multiscales": [{"axes": axes, "datasets": [{"path": dataset, "coordinateTransformations": scale}]}]}
+    group = zarr.create_group(path, zarr_format=version, attributes=described if version == 2 else {"ome": described})
     group.create_array("0", data=PIXELS.swapaxes(1, 2), chunks=(2, 1, 2, 4, 4), **options)
     return path
 
@@ -43,8 +35,7 @@ def test_ome_zarr_is_read_in_its_own_units_as_a_folder_or_a_zip(tmp_path, versio
 
 
 @pytest.mark.parametrize(
-    ("options", "cause"),
-    [({"dataset": "../b"}, "outside"), ({"filters": [numcodecs.CRC32()]}, "encoded by crc32")],
+    ("options", "cause"), [({"dataset": "../b"}, "outside"), ({"filters": [numcodecs.CRC32()]}, "encoded by crc32")]
 )
 def test_zarr_may_name_neither_another_folder_nor_any_codec(tmp_path, options, cause):
     with pytest.raises(UnusableError, match=cause):
@@ -75,9 +66,7 @@ def test_deltavision_is_read_whole_and_refused_when_cut_short(tmp_path, order):
 def test_lif_is_read_with_its_axes_and_calibration(tmp_path):
     dimensions = [(1, 8, 7e-7, "m", 2), (2, 6, 5e-7, "m", 16), (3, 2, 3e-7, "m", 192), (4, 3, 4, "s", 384)]
     dimension = '<DimensionDescription DimID="{}" NumberOfElements="{}" Origin="0" Length="{}" Unit="{}" BytesInc="{}"'
-    channel = (
-        '<ChannelDescription DataType="0" ChannelTag="0" Resolution="16" NameOfMeasuredQuantity="" Min="0"'
-    )
+    channel = '<ChannelDescription DataType="0" ChannelTag="0" Resolution="16" NameOfMeasuredQuantity="" Min="0"'
     channel += ' Max="65535" Unit="" LUTName="Green" IsLUTInverted="0" BytesInc="{}"'
     xml = f"""<LMSDataContainerHeader Version="2"><Element Name="lab"><Children><Element Name="cell">
         <Data><Image><ImageDescription>
@@ -98,10 +87,7 @@ def test_zens_zstd_with_low_bytes_first_is_decoded():
     raw = b"\3\1\1" + imagecodecs.zstd_encode(plane.view(np.uint8).reshape(-1, 2).T.tobytes())
     segment = SimpleNamespace(data=lambda **_: raw)
     assert np.array_equal(
-        _decoded(
-            SimpleNamespace(compression=6, dtype="<u2", shape=plane.shape, data_segment=lambda: segment)
-        ),
-        plane,
+        _decoded(SimpleNamespace(compression=6, dtype="<u2", shape=plane.shape, data_segment=lambda: segment)), plane
     )
 
 
@@ -121,14 +107,7 @@ def test_an_xz_scan_is_refused_by_name(real_data):
 
 @pytest.mark.parametrize(
     "name",
-    [
-        "cluster.nd2",
-        "CD_s_1_t_3_c_2_z_5.czi",
-        "xz-example.lif",
-        "model_puff.stk",
-        "R3EmRFP.lsm",
-        "tubhiswt-2D.zip",
-    ],
+    ["cluster.nd2", "CD_s_1_t_3_c_2_z_5.czi", "xz-example.lif", "model_puff.stk", "R3EmRFP.lsm", "tubhiswt-2D.zip"],
 )
 def test_real_files_are_refused_when_cut_short(real_data, tmp_path, name):
     content = (real_data / "formats" / name).read_bytes()

@@ -35,11 +35,7 @@ def test_a_movie_is_read_whole_and_refused_when_cut_short(tmp_path, options):
 def test_calibration_is_converted_and_can_be_overridden(tmp_path):
     metadata = {"axes": "TZYX", "unit": "nm", "spacing": 300, "finterval": 2, "tunit": "min"}
     tifffile.imwrite(
-        tmp_path / "a.tif",
-        MOVIE.reshape(3, 2, 20, 30),
-        imagej=True,
-        resolution=(0.01, 0.01),
-        metadata=metadata,
+        tmp_path / "a.tif", MOVIE.reshape(3, 2, 20, 30), imagej=True, resolution=(0.01, 0.01), metadata=metadata
     )
     info = read(tmp_path / "a.tif")[0]
     assert (info.pixel_um, info.z_step_um, info.interval_s) == pytest.approx((0.1, 0.3, 120))
@@ -95,9 +91,7 @@ def test_any_tiff_comes_back_equal(tmp_path_factory, sizes, order, dtype, byteor
     )
     stored = pixels.transpose(*map("TZC".index, order), 3, 4)
     metadata = {"axes": "".join(order) + "YX"}
-    tifffile.imwrite(
-        path, stored, byteorder=byteorder, photometric="minisblack", metadata=metadata, **options
-    )
+    tifffile.imwrite(path, stored, byteorder=byteorder, photometric="minisblack", metadata=metadata, **options)
     info, found = read(path)
     assert np.array_equal(found, pixels)
     assert info.dtype == pixels.dtype.name
@@ -136,9 +130,7 @@ def test_one_of_several_series_must_be_chosen(tmp_path):
 
 def test_time_stamps_outrank_the_interval_and_uneven_ones_are_reported(tmp_path):
     planes = {"DeltaT": [0, 100, 200, 300, 900, 1000], "DeltaTUnit": ["ms"] * 6}
-    tifffile.imwrite(
-        tmp_path / "a.ome.tif", MOVIE, metadata={"axes": "TYX", "TimeIncrement": 0.1, "Plane": planes}
-    )
+    tifffile.imwrite(tmp_path / "a.ome.tif", MOVIE, metadata={"axes": "TYX", "TimeIncrement": 0.1, "Plane": planes})
     info = read(tmp_path / "a.ome.tif")[0]
     assert info.interval_s == pytest.approx(0.2)
     assert "from 0.1 to 0.6 s apart (most after frame 3)" in info.assumptions[0]
@@ -158,8 +150,7 @@ def test_pages_appended_one_by_one_are_frames(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("limit", "name"),
-    [("MAX_PLANE_PIXELS", "a.tif"), ("MAX_PLANE_PIXELS", "a.png"), ("MAX_DECODED_BYTES", "a.tif")],
+    ("limit", "name"), [("MAX_PLANE_PIXELS", "a.tif"), ("MAX_PLANE_PIXELS", "a.png"), ("MAX_DECODED_BYTES", "a.tif")]
 )
 def test_an_image_over_a_limit_is_refused_by_its_setting(tmp_path, monkeypatch, limit, name):
     imagecodecs.imwrite(tmp_path / name, MOVIE[0])
@@ -177,7 +168,5 @@ def test_an_ome_tiff_that_lacks_the_end_of_its_xml_is_refused(tmp_path):
 
 def test_pages_of_mixed_compression_keep_their_order(tmp_path):
     for t, frame in enumerate(MOVIE):
-        tifffile.imwrite(
-            tmp_path / "a.tif", frame, append=True, metadata=None, compression=("zlib", None)[t % 2]
-        )
+        tifffile.imwrite(tmp_path / "a.tif", frame, append=True, metadata=None, compression=("zlib", None)[t % 2])
     assert np.array_equal(read(tmp_path / "a.tif")[1], MOVIE[:, None, None])

@@ -23,9 +23,7 @@ def square(name="a", left=2, **place):
     return ImagejRoi(roitype=ROI_TYPE.RECT, name=name, left=left, top=3, right=left + 10, bottom=13, **place)
 
 
-@given(
-    arrays(bool, array_shapes(min_dims=2, max_dims=2, max_side=9)),
-)
+@given(arrays(bool, array_shapes(min_dims=2, max_dims=2, max_side=9)))
 def test_any_pixels_become_valid_polygons_of_their_area_and_come_back(mask):
     polygons = polygons_of(Patch(0, 0, mask))
     shape = shapely.MultiPolygon([(rings[0], rings[1:]) for rings in polygons])
@@ -46,8 +44,7 @@ def test_what_each_of_imagejs_tools_draws_has_the_pixels_that_imagej_measures(tm
 
 
 @pytest.mark.parametrize(
-    "place",
-    [{"t_position": 3}, {"z_position": 3, "t_position": 1}, {"position": 3}, {"name": "0003-0008-0007"}],
+    "place", [{"t_position": 3}, {"z_position": 3, "t_position": 1}, {"position": 3}, {"name": "0003-0008-0007"}]
 )
 def test_a_frame_is_found_wherever_fiji_notes_it(tmp_path, place):
     roiwrite(tmp_path / "one.roi", square(**place))

@@ -28,12 +28,7 @@ def zipped(path, entries):
 
 @pytest.mark.parametrize(
     "pattern",
-    [
-        "rab6_t{t:03}_z{z:02}_ch{c}.tif",
-        "exp2 C{c}Z{z}T{t}.TIF",
-        "t{t}/w{c}_slice{z}.tif",
-        "img{t}_z{z}_channel{c}.tif",
-    ],
+    ["rab6_t{t:03}_z{z:02}_ch{c}.tif", "exp2 C{c}Z{z}T{t}.TIF", "t{t}/w{c}_slice{z}.tif", "img{t}_z{z}_channel{c}.tif"],
 )
 def test_time_depth_and_channel_come_from_names(tmp_path, pattern):
     write(tmp_path, {pattern.format(t=t + 1, z=z, c=c + 1): PIXELS[t, z, c] for t, z, c in PLANES})
@@ -62,10 +57,7 @@ def test_positions_in_names_are_series(tmp_path):
     [
         ({f"t{t}.tif": PIXELS[0, 0, 0] for t in (1, 2, 3, 5, 6)}, "frame 4 is missing"),
         ({f"{t}0.tif": PIXELS[0, 0, 0] for t in (1, 2, 4, 5)}, "frame 30 is missing"),
-        (
-            {f"t{t}_c{c}.tif": PIXELS[0, 0, 0] for t, c in ((0, 0), (0, 1), (1, 0))},
-            "frame 1, channel 1 is missing",
-        ),
+        ({f"t{t}_c{c}.tif": PIXELS[0, 0, 0] for t, c in ((0, 0), (0, 1), (1, 0))}, "frame 1, channel 1 is missing"),
         ({"t1.tif": PIXELS[0, 0, 0], "t2.tif": PIXELS[0, 0, 0, 1:]}, "differ in size"),
         ({"t1.tif": PIXELS[0, 0, 0], "t2.tif": PIXELS[0, 0, 0] / 2}, "differ in type"),
     ],
@@ -76,12 +68,7 @@ def test_a_broken_sequence_is_refused_by_name(tmp_path, files, cause):
 
 
 def test_unrelated_fields_may_skip_numbers(tmp_path):
-    assert (
-        read(write(tmp_path, {f"f{t}.tif": PIXELS[t, 0, 0] for t in (1, 2, 3, 5)}), allow_gaps=True)[
-            0
-        ].sizes.T
-        == 4
-    )
+    assert read(write(tmp_path, {f"f{t}.tif": PIXELS[t, 0, 0] for t in (1, 2, 3, 5)}), allow_gaps=True)[0].sizes.T == 4
 
 
 def test_a_zip_from_a_mac_is_its_frames(tmp_path):

@@ -84,14 +84,10 @@ def test_imaging_is_estimated_from_the_movie(analysed):
 def test_overrides_are_used_and_reported(analysed):
     pixels, spots = simulate(replace(FLAT, bleaching=0.2, drift=(0, 1, 0)))
     camera = {"camera_offset": 100, "camera_gain": 2, "read_noise": 2.4}
-    traffic = analysed(
-        pixels, **camera, bleaching=0.2, correct_flicker=False, drift=(0, 1, 0), spot_sigma_xy=1.3
-    )
+    traffic = analysed(pixels, **camera, bleaching=0.2, correct_flicker=False, drift=(0, 1, 0), spot_sigma_xy=1.3)
     found = summarise(traffic).imaging
     assert found.model_dump(include=set(camera)) == pytest.approx(camera)
-    assert (found.bleaching, found.spot_sigma_xy_px, *found.drift_px) == pytest.approx(
-        (0.2, 1.3, 0, 1, 0), abs=0.01
-    )
+    assert (found.bleaching, found.spot_sigma_xy_px, *found.drift_px) == pytest.approx((0.2, 1.3, 0, 1, 0), abs=0.01)
     assert scored(traffic, spots).f1 > 0.95
 
 
@@ -103,9 +99,7 @@ def test_a_stage_that_jumps_is_followed(analysed):
     pixels, spots = simulate(replace(FLAT, volume=(1, 116, 116), background=200))
     jumped = np.concatenate([pixels[:20, :, 10:106, 10:106], pixels[20:, :, 1:97, 17:113]])
     traffic = analysed(jumped)
-    assert traffic.imaging.drift[[19, 20, -1]] == pytest.approx(
-        np.array([(0, 0, 0), (0, 9, -7), (0, 9, -7)]), abs=0.3
-    )
+    assert traffic.imaging.drift[[19, 20, -1]] == pytest.approx(np.array([(0, 0, 0), (0, 9, -7), (0, 9, -7)]), abs=0.3)
     spots["at"] -= (0, 10, 10)
     assert scored(traffic, spots).false == 0
 
@@ -168,9 +162,7 @@ def test_two_microscopes_give_one_rate_when_the_site_is_in_micrometres(analysed)
     fine = simulate(replace(FLAT, volume=(1, 192, 192), sigma_xy=2.4, speed=2))[0]
     coarse = fine.reshape(70, 1, 96, 2, 96, 2).sum(axis=(3, 5), dtype=np.uint16)
     rates = [
-        summarise(
-            analysed(pixels, {"pixel_um": pixel, "interval_s": 0.5}, site_um=0.6)
-        ).passages_per_s_per_um2
+        summarise(analysed(pixels, {"pixel_um": pixel, "interval_s": 0.5}, site_um=0.6)).passages_per_s_per_um2
         for pixels, pixel in ((fine, 0.1), (coarse, 0.2))
     ]
     assert rates[0] == pytest.approx(rates[1], rel=0.05)
@@ -251,7 +243,5 @@ def test_trails_of_vesicles_are_not_taken_for_the_cell(analysed):
 def test_speed_is_measured_between_the_velocities_of_the_model(analysed, speed):
     light = np.full((60, 1, 60, 200), 40.0)
     for t, frame in enumerate(light):
-        add_spots(
-            frame, np.array([(0, y, 8 + speed * t) for y in (10, 30, 50)]), np.full(3, 80), (1, 1.3, 1.3)
-        )
+        add_spots(frame, np.array([(0, y, 8 + speed * t) for y in (10, 30, 50)]), np.full(3, 80), (1, 1.3, 1.3))
     assert analysed(np.random.default_rng(0).poisson(light)).flow.mean_speed == pytest.approx(speed, rel=0.1)

@@ -64,9 +64,7 @@ def test_bright_vesicles_are_found_where_they_pass(by_paper, slices):
 
 
 def test_bleaching_earns_a_warning(by_paper):
-    assert by_paper(
-        simulate(Scene(volume=(3, 30, 30), vesicles=0, background=400, bleaching=0.3))[0]
-    ).warnings
+    assert by_paper(simulate(Scene(volume=(3, 30, 30), vesicles=0, background=400, bleaching=0.3))[0]).warnings
 
 
 def test_a_stay_that_fills_a_whole_window_is_one_passage(by_paper):

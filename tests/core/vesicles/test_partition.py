@@ -41,9 +41,7 @@ def test_kernel_equals_its_naive_twin(frames, voxels, shortest, fewest, seed):
     for site in (0, LANES - 1, LANES + 2):
         costs = naive.least_costs(signals[..., site].astype(float), parts)
         least = min(cost + sigmas[site] ** 2 * penalty[d] for d, cost in costs.items())
-        assert fit.cost[site] + sigmas[site] ** 2 * penalty[fit.dimension[site]] == pytest.approx(
-            least, abs=0.05
-        )
+        assert fit.cost[site] + sigmas[site] ** 2 * penalty[fit.dimension[site]] == pytest.approx(least, abs=0.05)
 
 
 def test_fit_recovers_a_passage_through_some_of_the_voxels():

@@ -33,7 +33,5 @@ def upgrade() -> None:
         sa.Column("revoked_at", sa.Double),
     )
     op.create_table(
-        "strays",
-        sa.Column("prefix", sa.String, primary_key=True),
-        sa.Column("due", sa.Double, nullable=False),
+        "strays", sa.Column("prefix", sa.String, primary_key=True), sa.Column("due", sa.Double, nullable=False)
     )
