@@ -113,6 +113,7 @@ class Dataset(Input):
     id: Id
     checksum: str = Field(description="SHA-256 of the upload. Empty for a `source`, whose results have one.")
     source: str | None
+    options: dict[str, Any] = Field(description="The `parameters` that it was made with.")
     created_at: datetime
     links: dict[str, str]
 

@@ -1,5 +1,6 @@
 """What an analysis offers to a comparison of conditions."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 
 from pydantic import BaseModel, Field
@@ -31,5 +32,7 @@ class Comparable:
 
     measures: list[Measure]
     scales: dict[str, tuple[tuple[float, ...], str]]
+    part: Hashable = None
+    """What tells independent samples within one image apart."""
     histograms: dict[tuple[str, str], Histogram] = field(default_factory=dict)
     """By what lies along each axis."""

@@ -18,7 +18,7 @@ from core.images.info import ROI_SET, ImageInfo, ReadOptions, unchosen_series
 from core.images.opening import open_image
 from core.progress import Progress
 from core.results.folder import finish, staged
-from core.results.summary import Input, Summary
+from core.results.summary import Files, Input, Summary
 
 
 class Request(BaseModel):
@@ -53,17 +53,21 @@ def run(request: Request, out: Path, progress: Progress | None = None) -> Summar
         checksum = pool.submit(lambda: request.checksum or checksum_of(request.files))
         task = Task(image, masks, parameters, folder, progress or Progress())
         outcome: Outcome = pkgutil.resolve_name(analysis.function)(task)
-        names = [path.resolve().name if path.is_dir() else path.name for path in request.files]
         summary = analysis.summary(
             analysis=analysis.name,
             labels=request.labels,
-            input=Input(**dict(image.info), files=names, checksum=checksum.result()),
+            input=Input(**dict(image.info), files=_names(request.files), checksum=checksum.result()),
+            masks=Files(files=_names(request.masks), checksum=checksum_of(request.masks)) if masks else None,
             parameters=parameters,
             warnings=outcome.warnings,
             statistics=outcome.statistics,
         )
         finish(folder, summary, outcome.report if request.report else None, task.progress)
     return summary
+
+
+def _names(paths: list[Path]) -> list[str]:
+    return [path.resolve().name if path.is_dir() else path.name for path in paths]
 
 
 @contextmanager

@@ -3,11 +3,14 @@
 import hashlib
 import itertools
 import json
+import os
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from core.checksum import checksum_of
 from core.errors import UnusableError
 from vesigram.client import Client, Job, ServiceError, UnreachableError
 
@@ -17,7 +20,7 @@ SHARED_CAUSES = (401, 403, 404, 429, 502, 503, 504)  # The next file would fare 
 
 @dataclass(frozen=True)
 class Entry:
-    """`request` changes with the file's size or time, and with any option."""
+    """`request` changes with the file's content, and with any option."""
 
     request: str
     job: str
@@ -25,22 +28,28 @@ class Entry:
 
 
 class Journal:
-    """It is only added to, a line at a time, so an interruption loses nothing."""
+    """It is only added to, and a line that an interruption tore is passed over."""
 
     def __init__(self, out: Path) -> None:
-        self._out, self._path = out, out / JOURNAL
-        lines = self._path.read_bytes().split(b"\n")[:-1] if self._path.exists() else []
-        self._entries = {file: Entry(**entry) for file, entry in map(json.loads, lines)}
+        self._out, self._path, self._entries = out, out / JOURNAL, dict[str, Entry]()
+        for line in self._path.read_bytes().splitlines() if self._path.exists() else []:
+            with suppress(ValueError):
+                file, entry = json.loads(line)
+                self._entries[file] = Entry(**entry)
 
     def entry(self, file: Path) -> Entry | None:
-        return self._entries.get(str(file.resolve()))
+        return self._entries.get(self._key(file))
 
-    def note(self, file: Path, request: str, job: Job) -> Entry:
+    def note(self, file: Path, request: str, job: Job) -> None:
         old = self.entry(file)
-        entry = self._entries[str(file.resolve())] = Entry(request, job.id, old.folder if old else self._name(file))
+        entry = self._entries[self._key(file)] = Entry(request, job.id, old.folder if old else self._name(file))
         with self._path.open("a", encoding="utf-8") as journal:
-            journal.write(json.dumps([str(file.resolve()), vars(entry)]) + "\n")
-        return entry
+            journal.write("\n" + json.dumps([self._key(file), vars(entry)]))
+
+    def _key(self, file: Path) -> str:
+        """Relative, so that a project's folder can be moved."""
+        path = file.resolve()
+        return os.path.relpath(path, self._out.resolve()) if path.anchor == self._out.resolve().anchor else str(path)
 
     def _name(self, file: Path) -> str:
         """The file's, with its folder's before it if another has that name."""
@@ -58,6 +67,8 @@ def submit_files(
 ) -> None:
     if taken := parameters.keys() & {*options, "analysis", "image"}:
         raise UnusableError(f"Unknown parameter '{min(taken)}'. `vesigram analyses` lists the parameters.")
+    if str(parameters.pop("outlines", "")).lower() == "true":  # The client takes them in place of masks.
+        options |= {"masks": None, "outlines": options["masks"]}
     try:
         with Client(url) as client:
             Batch(client, analysis, out, options | parameters).run(files)
@@ -92,7 +103,8 @@ class Batch:
         try:
             return step(file, *more)
         except ServiceError as error:
-            if isinstance(error, UnreachableError) or (error.status in SHARED_CAUSES and not more):
+            shared = error.status in SHARED_CAUSES or str(error).startswith(("Unknown parameter", "Parameter '"))
+            if isinstance(error, UnreachableError) or (shared and not more):
                 raise
             self._failures[file] = str(error)
         except (OSError, UnusableError) as error:
@@ -102,7 +114,7 @@ class Batch:
 
     def _submit(self, file: Path) -> Job | None:
         request, entry = self._request(file), self._journal.entry(file)
-        if entry and (folder := self._out / entry.folder).exists():
+        if entry and ((folder := self._out / entry.folder) / "summary.json").exists():
             if entry.request != request:
                 raise UnusableError(
                     f"{folder} is its result under other options, or from before it changed. Choose another --out."
@@ -130,7 +142,8 @@ class Batch:
         print(f"{file}: wrote {job.wait().save(self._out / entry.folder)}", flush=True)
 
     def _request(self, file: Path) -> str:
-        inputs = (each for path in (file, *(self._options["masks"] or [])) for each in (path, *sorted(path.rglob("*"))))
-        stamps = [(status.st_size, status.st_mtime_ns) for status in map(Path.stat, inputs)]
-        asked = json.dumps([self._analysis, self._options, stamps], sort_keys=True, default=lambda path: path.name)
+        file.stat()  # A file that is not there has a checksum too.
+        asked = json.dumps(
+            [self._analysis, self._options, file], sort_keys=True, default=lambda path: checksum_of([path])
+        )
         return hashlib.sha256(asked.encode()).hexdigest()

@@ -27,6 +27,10 @@ def compare(
     control: Annotated[
         str | None, typer.Option(metavar="VALUE", help="What the others are compared with.  [default: one named so]")
     ] = None,
+    names: Annotated[
+        str | None,
+        typer.Option(metavar="PATTERN", help="Take labels from the files' names: '{condition}_{replicate}'."),
+    ] = None,
     paired: Annotated[
         bool, typer.Option("--paired/--unpaired", help="Whether replicates of one name belong together.")
     ] = True,
@@ -39,7 +43,14 @@ def compare(
     from vesigram.text import describe_comparison
 
     folders = {folder.resolve(): folder for path in results for folder in _results_in(path)}.values()
-    parameters = {"by": by, "replicate": replicate, "control": control, "paired": paired, "measures": measure or []}
+    parameters = {
+        "by": by,
+        "replicate": replicate,
+        "control": control,
+        "names": names,
+        "paired": paired,
+        "measures": measure or [],
+    }
     print(describe_comparison(_follow_up("compare", [*folders], out, parameters=parameters, report=report), out))
 
 

@@ -67,10 +67,12 @@ def record(session: Session, dataset: Dataset) -> None:
         strays.adopt(session, dataset_key(dataset.id))
 
 
-def remove(service: Service, dataset_id: str) -> None:
+def remove(service: Service, dataset_id: str, only_unused: bool = False) -> None:
     """Delete a dataset and its uploaded files. The results made from it stay."""
     find(service, Dataset, dataset_id)
-    if not remove_if(service, dataset_id, ~exists().where(uses(dataset_id), Job.state.in_(UNFINISHED))):
+    if only_unused:
+        remove_if(service, dataset_id, ~exists().where(uses(dataset_id)))
+    elif not remove_if(service, dataset_id, ~exists().where(uses(dataset_id), Job.state.in_(UNFINISHED))):
         raise ConflictError("A job that has not ended needs this dataset. Wait for it, or cancel it.")
 
 

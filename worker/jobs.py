@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterable
 
-from sqlalchemy import ColumnElement, delete, select, update
+from sqlalchemy import ColumnElement, String, cast, delete, select, update
 
 from worker import datasets, strays
 from worker.errors import ConflictError
@@ -40,6 +40,9 @@ def remove(service: Service, job_id: str) -> None:
     job = find(service, Job, job_id)
     with service.sessions.begin() as session:
         give_up_turn(session, job_id)
+        follows = select(Job.id).where(Job.state.in_(UNFINISHED), cast(Job.job_ids, String).contains(f'"{job.id}"'))
+        if follower := session.scalar(follows.limit(1)):
+            raise ConflictError(f"The job {follower} has not ended, and needs this result. Wait for it, or cancel it.")
         session.execute(delete(Job).where(Job.id == job_id))
         strays.disown(session, job_key(job_id))
     strays.discard(service, job_key(job_id))

@@ -51,7 +51,8 @@ def preview(_: Progress, files: list[str], options: dict[str, Any], at: list[int
 
 
 def planes(_: Progress, files: list[str], options: dict[str, Any], **which: Any) -> dict[str, str]:
-    np.save(path := _answer_file(), raw_planes(_image(files, options), **which))
+    with (path := _answer_file()).open("wb") as file:
+        np.save(file, raw_planes(_image(files, options), **which))
     return {"file": str(path)}
 
 
@@ -65,7 +66,7 @@ def view(_: Progress, job_id: str, folder: str, name: str, query: Any, image: An
 
 
 def _answer_file() -> Path:
-    return Path(tempfile.gettempdir(), "answer.npy")
+    return Path(tempfile.gettempdir(), "answer")
 
 
 def _opened(files: list[str], options: dict[str, Any], **how: Any) -> AbstractContextManager[Image]:

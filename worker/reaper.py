@@ -10,7 +10,7 @@ from sqlalchemy import exists, select, update
 from worker import datasets, jobs, strays
 from worker.attempts import scratch_name
 from worker.claims import Claim
-from worker.errors import NotFoundError
+from worker.errors import ConflictError, NotFoundError
 from worker.service import Service
 from worker.tables import Dataset, Job, State
 from worker.turns import in_turn
@@ -66,7 +66,7 @@ def expire(service: Service) -> None:
             select(Dataset.id).where(Dataset.created_at < before, unused).limit(EXPIRED_AT_ONCE)
         ).all()
     for job_id in old_jobs:
-        with suppress(NotFoundError):  # Another reaper was quicker.
+        with suppress(NotFoundError, ConflictError):  # Another reaper was quicker, or it is needed after all.
             jobs.remove(service, job_id)
     for dataset_id in old:
         datasets.remove_if(service, dataset_id, unused)

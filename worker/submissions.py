@@ -51,9 +51,10 @@ def _checked_analysis(service: Service, job: Job, dataset: Dataset | None, masks
         dataset = find(service, Dataset, job.dataset_id or "")
         masks = find(service, Dataset, job.masks_dataset_id) if job.masks_dataset_id else None
     job.dataset_id, job.masks_dataset_id = dataset.id, masks.id if masks else None
-    job.parameters, job.name = dataset.options | job.parameters, dataset.files[0]
+    job.parameters = dataset.options | job.parameters
     parameters = analysis.parse(job.parameters)
     image = datasets.info(service, dataset, job.parameters)
+    job.name = dataset.files[0] + (f", series {image.series_index}" if len(image.series) > 1 else "")
     check(analysis, image, datasets.info_over(service, masks, image) if masks else None, parameters)
     return [dataset, masks] if masks else [dataset]
 
@@ -65,8 +66,7 @@ def _checked_follow_up(service: Service, job: Job) -> list[Dataset]:
     stored = [open_result(source.id, results.folder(service, source, names)) for source in sources]
     outlines = [find(service, Dataset, job.dataset_id)] if job.dataset_id else []
     header = datasets.info_over(service, outlines[0], stored[0].analysed().input) if outlines else None
-    kind.check(stored, header, parameters)
-    job.name = sources[0].name if len(sources) == 1 else f"{len(sources)} results"
+    job.name = kind.check(stored, header, parameters) or sources[0].name
     return outlines
 
 

@@ -28,7 +28,10 @@ export function askForKey(reason) {
   const input = h("input", { type: "password", autocomplete: "off", pattern: "[ -~]*" });
   const hint = "Whoever runs this service makes it, with: vesigram keys create. It is kept until this tab closes.";
   asking ??= ask("API key", [reason && h("p", {}, reason), field("Key", input, hint)], {
-    "Use this key": () => (sessionStorage.setItem("key", input.value.trim()), true),
+    "Use this key": () => {
+      sessionStorage.setItem("key", input.value.trim());
+      return true;
+    },
   }).finally(() => (asking = null));
   return asking;
 }

@@ -1,6 +1,7 @@
 // Building elements. Text only ever becomes text nodes, so nothing that a user typed can become markup.
 
 const SVG = "http://www.w3.org/2000/svg";
+const NOTICE_MS = 20_000;
 
 function filled(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes ?? {})) {
@@ -18,8 +19,7 @@ export function fill(element, ...children) {
 
 export const h = (tag, attributes, ...children) => filled(document.createElement(tag), attributes, children);
 
-export const svg = (tag, attributes, ...children) =>
-  filled(document.createElementNS(SVG, tag), attributes, children);
+export const svg = (tag, attributes, ...children) => filled(document.createElementNS(SVG, tag), attributes, children);
 
 /** While `action` runs the button ignores clicks, and any error is shown as a notice. */
 export function button(label, action, attributes = {}) {
@@ -42,34 +42,80 @@ export const field = (label, control, hint) =>
   h("label", { class: "field" }, h("span", {}, label), control, hint ? h("small", {}, hint) : null);
 
 export const tick = (label, checked, onchange) =>
-  h("label", { class: "tick" }, h("input", { type: "checkbox", checked, onchange: (e) => onchange(e.target.checked) }), label);
+  h(
+    "label",
+    { class: "tick" },
+    h("input", { type: "checkbox", checked, onchange: (e) => onchange(e.target.checked) }),
+    label,
+  );
 
 /** `options` are [value, label] pairs. */
 export const select = (options, attributes) =>
-  h("select", attributes, options.map(([value, label]) => h("option", { value }, label)));
+  h(
+    "select",
+    attributes,
+    options.map(([value, label]) => h("option", { value }, label)),
+  );
 
 export const facts = (pairs) =>
-  h("dl", { class: "facts" }, pairs.filter(Boolean).map(([name, value]) => [h("dt", {}, name), h("dd", {}, value)]));
+  h(
+    "dl",
+    { class: "facts" },
+    pairs.filter(Boolean).map(([name, value]) => [h("dt", {}, name), h("dd", {}, value)]),
+  );
 
 export const problem = (message) => h("p", { class: "problem", role: "alert" }, message);
 
 export const number = (value, digits = 3) =>
-  Number.isFinite(value) ? value.toLocaleString("en", { maximumSignificantDigits: Math.max(digits, `${Math.round(value)}`.length) }) : "–";
+  Number.isFinite(value)
+    ? value.toLocaleString("en", { maximumSignificantDigits: Math.max(digits, `${Math.round(value)}`.length) })
+    : "–";
 
 export function notify(error) {
   if (error.name === "AbortError") return;
-  const notices = document.getElementById("notices");
-  fill(notices, h("div", { class: "notice" }, h("span", {}, error.message), button("Close", () => fill(notices))));
+  const notice = h(
+    "div",
+    { class: "notice" },
+    h("span", {}, error.message),
+    button("Close", () => notice.remove()),
+  );
+  fill(document.getElementById("notices"), notice);
+  setTimeout(() => notice.remove(), NOTICE_MS);
 }
+
+export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 
 /** A modal form. Resolves with what `submit` returns, or with undefined if it is dismissed. An error keeps it open. */
 export function ask(title, body, actions) {
   return new Promise((resolve) => {
     const errors = h("div");
-    const buttons = Object.keys(actions).map((label, n) => h("button", { class: n ? "" : "primary", value: label }, label));
-    const form = h("form", {}, h("h2", { id: "asking" }, title), body, errors,
-      h("div", { class: "actions" }, buttons, button("Cancel", () => dialog.close(), { class: "quiet" })));
-    const dialog = h("dialog", { "aria-labelledby": "asking", onclose: () => { dialog.remove(); resolve(); } }, form);
+    const buttons = Object.keys(actions).map((label, n) =>
+      h("button", { class: n ? "" : "primary", value: label }, label),
+    );
+    const form = h(
+      "form",
+      {},
+      h("h2", { id: "asking" }, title),
+      body,
+      errors,
+      h(
+        "div",
+        { class: "actions" },
+        buttons,
+        button("Cancel", () => dialog.close(), { class: "quiet" }),
+      ),
+    );
+    const dialog = h(
+      "dialog",
+      {
+        "aria-labelledby": "asking",
+        onclose: () => {
+          dialog.remove();
+          resolve();
+        },
+      },
+      form,
+    );
     form.addEventListener("submit", async (event) => {
       event.preventDefault();
       if (form.ariaBusy) return;

@@ -77,6 +77,6 @@ def _to_read(service: Service, dataset_id: str, options: ReadOptions) -> dict[st
 
 
 @router.delete("/{dataset_id}", status_code=204)
-def delete_dataset(dataset_id: RecordId, service: TheService) -> None:
-    """Delete its files. Results stay. 409 while a queued or running job needs it."""
-    datasets.remove(service, dataset_id)
+def delete_dataset(dataset_id: RecordId, service: TheService, only_unused: bool = False) -> None:
+    """Delete its files. Results stay. 409 while a job needs it. `only_unused` spares one that any job names."""
+    datasets.remove(service, dataset_id, only_unused)

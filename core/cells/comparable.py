@@ -19,7 +19,8 @@ def comparable_cells(summary: Summary) -> Comparable:
     measures = [
         measure("area", area, area_column, "cells"),
         measure("speed", *speed, "tracks"),
-        measure("straightness", "", "straightness", "tracks"),
+        # It falls as tracks grow longer, even where cells move alike.
+        measure("straightness", "", "straightness", "tracks", tested=False),
         Measure("contact_duration", time, contact, True, ("contacts", f"duration_{time}")),
         Measure("shared_area", area, getattr(s, f"mean_shared_{area_column}")),
         Measure("share_in_clumps", "", s.cells_in_clumps / s.cells if s.cells else None),

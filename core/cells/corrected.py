@@ -9,7 +9,7 @@ from core.cells.clumps import Clump, Region, Regions
 from core.cells.concavities import find_concavities
 from core.cells.detection.nuclei import find_nuclei
 from core.cells.frame import projection
-from core.cells.outlined import in_clumps, users_outlines
+from core.cells.outlined import in_clumps
 from core.cells.parameters import CellParameters
 from core.cells.patch import Patch, Seed, patches_of
 from core.cells.score import best_pairs, overlaps
@@ -17,8 +17,11 @@ from core.cells.segmentation import Cell, Segmentation, Segmented
 from core.cells.setup import Setup
 from core.cells.splitters.split import Split
 from core.cells.spool import Spool
-from core.cells.tracking.identities import CLAIM, identities
+from core.cells.tracking.identities import CLAIM, identities, trusted_labels
 from core.cells.tracking.sightings import sightings_of
+from core.cells.users_outlines import UsersOutlines
+from core.errors import UnusableError
+from core.images.info import ROI_SET
 from core.threads import in_parallel
 
 INSIDE = 0.5  # Of a nucleus. With less in an outline, it is not that cell's.
@@ -28,10 +31,10 @@ ASIDE = 0.1  # What a nucleus loses of that share for each of a cell's radii by 
 def corrected(task: Task[CellParameters], setup: Setup, spool: Spool[Regions]) -> Segmented:
     assert task.masks
     sizes = task.image.info.sizes
-    shape, outlines = (sizes.Y, sizes.X), users_outlines(task.masks, sizes.T)
+    shape, outlines = (sizes.Y, sizes.X), UsersOutlines(task.masks, sizes.T)
 
     def look_at(t: int) -> tuple[np.ndarray, np.ndarray]:
-        given = outlines(t)
+        given = outlines.in_frame(t)
         spool[t] = found = _with_nuclei([cell.body for cell in given], _nuclei(task, setup, t), setup.radius)
         return sightings_of(t, found, shape), np.array(
             [(cell.id, cell.body.centre, cell.body.area**0.5) for cell in given], CLAIM
@@ -39,13 +42,18 @@ def corrected(task: Task[CellParameters], setup: Setup, spool: Spool[Regions]) -
 
     seen = list(task.progress.over(in_parallel(look_at, range(sizes.T)), "Reading outlines", sizes.T))
     sightings, claims = map(np.concatenate, zip(*seen, strict=True))
-    who = identities(sightings, claims, sizes.T, setup.radius, task.parameters.tracked)
+    if not len(claims):
+        raise UnusableError("The outlines are empty: every pixel is 0.")
+    labels, doubts = trusted_labels(
+        sightings, claims, setup.radius, task.parameters.tracked, task.masks.info.format == ROI_SET
+    )
+    who = identities(sightings, labels, sizes.T, setup.radius, task.parameters.tracked)
 
     def frame(t: int) -> Segmentation:
         ids = who.ids[slice(*np.searchsorted(sightings["t"], (t, t + 1)))].tolist()
         return _segmentation(spool[t], ids, shape, setup.radius)
 
-    return Segmented(frame, who.parents, int(who.ids.max(initial=0)), who.warnings)
+    return Segmented(frame, who.parents, int(who.ids.max(initial=0)), outlines.warnings + doubts)
 
 
 def _nuclei(task: Task[CellParameters], setup: Setup, t: int) -> list[Patch]:

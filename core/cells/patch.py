@@ -45,6 +45,11 @@ class Patch:
         tight = mask[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
         return Patch(self.top + int(rows[0]), self.left + int(columns[0]), tight)
 
+    def parts(self) -> list["Patch"]:
+        """The 8-connected ones."""
+        count, labels = cv2.connectedComponents(self.mask.astype(np.uint8))
+        return [self] if count == 2 else list(patches_of(labels, self.top, self.left).values())
+
     def union(self, other: "Patch") -> "Patch":
         if not other.mask.any():
             return self

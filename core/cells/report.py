@@ -68,7 +68,7 @@ def _headline(statistics: CellStatistics) -> dict[str, str]:
     if statistics.mean_area_um2 is not None:
         headline["Mean cell area"] = f"{statistics.mean_area_um2:,.1f} µm²"
     elif statistics.mean_area_px is not None:
-        headline["Mean cell area"] = f"{statistics.mean_area_px:,.0f} px"
+        headline["Mean cell area"] = f"{statistics.mean_area_px:,.0f} px²"
     return headline
 
 

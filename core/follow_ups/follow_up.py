@@ -15,7 +15,7 @@ from core.results.summary import FollowUpSummary
 
 
 class Parameters(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 
 
 P = TypeVar("P", bound=Parameters)
@@ -39,8 +39,8 @@ class FollowUp:
     name: str
     parameters: type[Parameters]
     statistics: type[BaseModel]
-    check: Callable[[Sequence[Stored], ImageInfo | None, Any], object]
-    """Raises UnusableError if the summaries, or the header of the outlines, rule out these parameters."""
+    check: Callable[[Sequence[Stored], ImageInfo | None, Any], str | None]
+    """Raises UnusableError if the summaries or the outlines' header rule out these parameters. May give a title."""
     function: str
     """`module:name` of a function from Task to Outcome."""
 

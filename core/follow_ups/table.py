@@ -22,7 +22,7 @@ FOLLOW_UPS = {
             name="compare",
             parameters=CompareParameters,
             statistics=CompareStatistics,
-            check=lambda results, _, parameters: design_of(results, parameters),
+            check=lambda results, _, parameters: design_of(results, parameters).title,
             function="core.follow_ups.compare.run:run",
         ),
         FollowUp("score", ScoreParameters, ScoreStatistics, check_score, "core.follow_ups.score.run:run"),

@@ -7,6 +7,12 @@ from core.images.info import ImageInfo
 from core.images.stack import Stack
 
 
+def own_archive(path: Path) -> Path:
+    """Of the folder of a result or an export, the file that holds its outlines."""
+    archives = (path / name for name in ("RoiSet.zip", "masks.zip"))
+    return next((each for each in archives if (path / "summary.json").exists() and each.exists()), path)
+
+
 def own_outlines(files: list[Path]) -> list[Path]:
     """Of a cells result's masks.zip, the cells. Any other files stay as they are."""
     ours = {file.name for file in files} == {"cells.ome.tif", "nuclei.ome.tif"}

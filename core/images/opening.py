@@ -12,7 +12,7 @@ from core.images.formats import read_series
 from core.images.image import Image
 from core.images.info import ImageInfo, ReadOptions, unchosen_series
 from core.images.limits import Limits
-from core.images.masks import mask_axes, own_outlines
+from core.images.masks import mask_axes, own_archive, own_outlines
 from core.images.names import group_by_name, lay_out
 from core.images.rois import roi_files, rois_as_image
 from core.images.sequence import read_sequence
@@ -39,6 +39,7 @@ def open_image(
     """
     options, limits = options or ReadOptions(), Limits.read()
     masks = masks or over is not None
+    paths = [own_archive(path) for path in paths] if masks else paths
     with ExitStack() as resources:
         if rois := roi_files(paths, limits):
             yield rois_as_image(rois, over)

@@ -12,6 +12,7 @@ import numpy as np
 from roifile import ImagejRoi
 
 from core.errors import UnusableError
+from core.images.axes import COLOURS
 from core.images.damage import blaming
 from core.images.image import Image
 from core.images.info import ROI_SET, ImageInfo, Sizes
@@ -97,6 +98,8 @@ def rois_as_image(rois: list[ImagejRoi], over: ImageInfo | None) -> Image:
         for shape in layers.get(t, {}).get(layer, []):
             (left, top), (right, bottom) = shape.box.clip(0, (width, height))
             inside = filled([ring - (left, top) for ring in shape.rings], (bottom - top, right - left))
+            if not inside.any():
+                raise UnusableError(f"The ROI {shape.name!r} holds no pixel. Delete it.")
             labels[top:bottom, left:right][inside] = shape.label
         return labels
 
@@ -118,7 +121,9 @@ def _frames(rois: list[ImagejRoi], over: ImageInfo | None) -> list[int]:
             return roi.t_position or 1
         named = SLICE.match(roi.name)
         depth = roi.z_position if over is None or over.sizes.Z == 1 else 0
-        return max(roi.t_position, depth) or roi.position or (int(named[1]) if named else 0)
+        # Where Fiji shows channels or slices as planes, a plain index may count those too.
+        plain = over is None or (over.sizes.Z == 1 and (over.sizes.C == 1 or over.channels == COLOURS))
+        return max(roi.t_position, depth) or plain * (roi.position or (int(named[1]) if named else 0))
 
     numbers = [stated(roi) for roi in rois]
     if over is None or not any(numbers):

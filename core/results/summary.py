@@ -3,7 +3,7 @@
 from importlib.metadata import version
 from typing import Generic, TypeVar
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 
 from core.images.info import ImageInfo
 
@@ -13,11 +13,13 @@ P = TypeVar("P", bound=BaseModel)
 S = TypeVar("S", bound=BaseModel)
 
 
-class Input(ImageInfo):
-    """The analysed image, as `inspect` shows it."""
-
+class Files(BaseModel):
     files: list[str]
     checksum: str = Field(description="SHA-256 of the file or, for several, of their sorted digests.")
+
+
+class Input(Files, ImageInfo):
+    """The analysed image, as `inspect` shows it."""
 
 
 class Source(BaseModel):
@@ -30,6 +32,8 @@ class Source(BaseModel):
 
 
 class BaseSummary(BaseModel, Generic[P, S]):
+    model_config = ConfigDict(coerce_numbers_to_str=True)  # People add "replicate": 1 by hand.
+
     format_version: int = FORMAT_VERSION
     analysis: str
     software_version: str = Field(default_factory=lambda: version("vesigram"))
@@ -43,6 +47,7 @@ class Summary(BaseSummary[P, S], Generic[P, S]):
     """The numbers of an analysis, and all that is needed to reproduce them."""
 
     input: Input
+    masks: Files | None = Field(None, description="The masks or outlines that were given, if any.")
 
 
 class FollowUpSummary(BaseSummary[P, S], Generic[P, S]):

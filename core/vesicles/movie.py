@@ -18,6 +18,7 @@ class Movie:
     """`frame(t)` reads a ZYX volume. `region` is the user's ZYX mask, if one was given."""
 
     info: ImageInfo
+    channel: int
     frame: Callable[[int], np.ndarray]
     grid: SiteGrid
     region: np.ndarray | None
@@ -29,7 +30,7 @@ class Movie:
         if parameters.site_um:  # The margin must be the same in µm too, or microscopes would still differ.
             grid = replace(grid, margin=tuple(side / 3 for side in site_voxels(image.info, parameters)))
         region = None if masks is None else np.broadcast_to(_region(masks), grid.volume)
-        return cls(image.info, lambda t: image.volume(t, channel), grid, region)
+        return cls(image.info, channel, lambda t: image.volume(t, channel), grid, region)
 
     def __len__(self) -> int:
         return self.info.sizes.T

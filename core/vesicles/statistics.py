@@ -50,6 +50,7 @@ class Recall(BaseModel):
 class VesicleStatistics(BaseModel):
     """A figure is null where the calibration that it needs is unknown. Those per µm² are for 2D movies."""
 
+    channel: int = Field(0, description="The index of the one that was analysed.")
     site_voxels: tuple[int, int, int] = Field(description="A site's size along Z, Y and X.")
     site_um: tuple[float | None, float | None, float | None]
     sites: int = Field(description="Sites in the analysed region.")

@@ -15,6 +15,7 @@ def summarise(traffic: Traffic, sensitivity: list[Recall] | None = None) -> Vesi
     mean, median = kaplan_meier(lengths[~cut_start], cut_end[~cut_start])
     (um3, um2), per_s = _cell_size(traffic), _ratio(len(lengths) / frames, info.interval_s)
     return VesicleStatistics(
+        channel=traffic.movie.channel,
         site_voxels=site,
         site_um=(_product(site[0], info.z_step_um), _product(site[1], info.pixel_um), _product(site[2], info.pixel_um)),
         sites=int(traffic.movie.analysed_sites().sum()),

@@ -96,3 +96,15 @@ def test_a_view_of_what_is_not_there_is_refused(http, cells, spot):
     paths = [f"{cells}/views/{view}" for view in ("outlines?t=9", "anglegram?t=0", "site")]
     paths.append(f"{spot['links']['self']}/views/site?z=2")
     assert [http.get(path).status_code for path in paths] == [422, 422, 404, 422]
+
+
+def test_a_result_stays_while_a_queued_job_needs_it(serve):
+    with serve("--no-worker") as served:
+        worker = served.add_worker()
+        source = served.ended(served.submit(report=True))["links"]["self"]
+        worker.terminate()
+        worker.wait()
+        export = served.http.post(f"{source}/exports", json={"format": "svg"}).json()
+        assert served.http.delete(source).status_code == 409
+        served.http.post(export["links"]["cancel"])
+        assert served.http.delete(source).status_code == 204

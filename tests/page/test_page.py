@@ -2,6 +2,7 @@ import io
 import re
 import zipfile
 
+import numpy as np
 import tifffile
 from playwright.sync_api import expect
 
@@ -142,3 +143,32 @@ def test_with_a_key_several_files_are_submitted_and_one_is_cancelled(page, serve
         page.get_by_role("link", name="b.tif").click()
         expect(page.get_by_role("application")).to_have_attribute("data-frame", "0")
         expect(page.locator(".viewer .warning")).to_be_hidden()
+
+
+def test_a_channel_is_chosen_by_name_and_analysing_again_keeps_every_setting(page, client):
+    def two_channels(names):
+        metadata = {"axes": "TCYX", "Channel": {"Name": names}}
+        tifffile.imwrite(buffer := io.BytesIO(), np.stack([samples.traffic()] * 2, 1), ome=True, metadata=metadata)
+        return buffer.getvalue()
+
+    page.goto("/")
+    orders = {"a.tif": ["GFP", "RFP"], "b.tif": ["RFP", "GFP"]}
+    page.locator("#files").set_input_files([file(name, two_channels(order)) for name, order in orders.items()])
+    press(page, "Analyse each")
+    card = page.get_by_role("article", name="b.tif")
+    expect(card).to_contain_text("RFP, GFP")
+    card.get_by_text("Correct axes").click()
+    card.get_by_label("Pixel size").fill("0.1")
+    card.get_by_label("Condition").fill("again")
+    page.locator("select[name=channel]").select_option("GFP")
+    page.get_by_label("False discovery rate").fill("0.1")
+    press(page, "Analyse 2 files")
+    page.get_by_role("link", name="b.tif").first.click()
+    page.reload()
+    page.get_by_role("link", name="Analyse again").click()
+    expect(page.get_by_role("article")).to_contain_text("0.1 µm")
+    press(page, "Analyse")
+    expect(page.get_by_role("application")).to_be_visible()
+    second, first = (job.wait() for job in client.jobs(labels={"condition": "again"}))
+    assert second.record["parameters"] == first.record["parameters"] == {"pixel_um": 0.1, "channel": "GFP", "fdr": 0.1}
+    assert second.statistics["channel"] == 1

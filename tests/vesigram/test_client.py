@@ -36,7 +36,7 @@ def test_a_folder_of_frames_is_scored_exported_and_measured_again(client, tmp_pa
     assert result.mask("cells").shape == (9, 2, *movie.pixels.shape[1:3])
     assert client.score(result, result.mask("cells")).statistics["jaccard"] == 1
     assert (client.export(result, "ctc").save(tmp_path / "ctc") / "01_RES" / "mask008.tif").exists()
-    again = client.run("cells", movie.pixels, axes="TYXC", masks=samples.outlines(movie), outlines=True, report=False)
+    again = client.run("cells", movie.pixels, axes="TYXC", outlines=samples.outlines(movie), report=False)
     assert list(again.table("cells")["area_px"]) == [cell.area for each in movie.cells for cell in each]
 
 

@@ -32,6 +32,9 @@ def test_it_goes_on_past_a_bad_file_and_a_second_run_does_only_what_is_left(subm
 
     (tmp_path / "two.tif").write_bytes(movie())
     shutil.rmtree(tmp_path / "out" / "b-one")  # As if the first run had been stopped before it fetched this.
+    (tmp_path / "a" / "one.tif").touch()
+    with (tmp_path / "out" / ".submitted.jsonl").open("a") as journal:
+        journal.write('\n["torn')
     second = submit("a/one.tif", "two.tif", "b/one.tif")
     assert (second.returncode, jobs()) == (0, ["one.tif", "one.tif", "two.tif"])
     assert len(list(tmp_path.glob("out/*/summary.json"))) == 3

@@ -49,14 +49,17 @@ class Client:
         image: Image,
         *,
         masks: "Image | None" = None,
+        outlines: "Image | None" = None,
         labels: Mapping[str, object] | None = None,
         report: bool = True,
         **parameters: Any,
     ) -> Job:
         """`image` is a file, a folder, a list of frames' files, or an array whose `axes` are named, such as "TZYX".
 
-        Every other keyword is a parameter of the analysis.
+        `outlines` are cells to measure as they are. Every other keyword is a parameter of the analysis.
         """
+        if outlines is not None:
+            masks, parameters["outlines"] = outlines, True
         axes = parameters.pop("axes", None) if is_array(image) else None
         fields = {"parameters": parameters, "labels": _as_text(labels), "report": report}
         with progress_bars(self._progress) as bars, ExitStack() as stack:
@@ -79,22 +82,25 @@ class Client:
                 return
             page = self._connection.get(page["next"])
 
-    def compare(self, jobs: Iterable[Job], **parameters: Any) -> Result:
+    def compare(self, jobs: Iterable[Job | str], **parameters: Any) -> Result:
         """Conditions against a control, once all of `jobs` have succeeded."""
-        body = {"job_ids": [job.wait().id for job in jobs], "parameters": parameters}
+        body = {"job_ids": [self._ended(job) for job in jobs], "parameters": parameters}
         return self._posted("/v1/comparisons", json=body).wait()
 
-    def score(self, job: Job, outlines: Image) -> Result:
+    def score(self, job: Job | str, outlines: Image) -> Result:
         """A cells result against your outlines: labels (YX, TYX, layers × YX or TCYX), or an ImageJ ROI set."""
         with progress_bars(self._progress) as bars, as_files("file", outlines, _mask_axes(outlines), bars) as files:
             dataset = self._connection.post("/v1/datasets", files=files, data={"masks": "true"})
         try:
-            return self._posted(f"/v1/jobs/{job.wait().id}/scores", json={"dataset_id": dataset["id"]}).wait()
+            return self._posted(f"/v1/jobs/{self._ended(job)}/scores", json={"dataset_id": dataset["id"]}).wait()
         finally:
             self._connection.delete(dataset["links"]["self"])
 
-    def export(self, job: Job, format: Literal["imagej", "qupath", "ctc", "svg"]) -> Result:
-        return self._posted(f"/v1/jobs/{job.wait().id}/exports", json={"format": format}).wait()
+    def export(self, job: Job | str, format: Literal["imagej", "qupath", "ctc", "svg"]) -> Result:
+        return self._posted(f"/v1/jobs/{self._ended(job)}/exports", json={"format": format}).wait()
+
+    def _ended(self, job: Job | str) -> str:
+        return (self.job(job) if isinstance(job, str) else job).wait().id
 
     def _posted(self, path: str, **options: Any) -> Job:
         return Job(self._connection, self._connection.post(path, **options), self._progress)
@@ -102,11 +108,15 @@ class Client:
 
 def _mask_axes(masks: Any) -> str | None:
     """The service takes the planes of CYX for frames or for slices, where the image calls for that."""
-    return "TCYX"[-len(masks.shape) :] if is_array(masks) else None
+    if not is_array(masks):
+        return None
+    import numpy as np
+
+    return "TZCYX" if np.ndim(masks) == 5 else "TCYX"[-np.ndim(masks) :]
 
 
 def _as_text(labels: Mapping[str, object] | None) -> dict[str, str]:
-    return {key: str(value) for key, value in (labels or {}).items()}
+    return {key: str(value) for key, value in (labels or {}).items() if value is not None}
 
 
 def _plain(value: Any) -> Any:

@@ -33,7 +33,7 @@ def as_files(field: str, image: Image, axes: str | None, listener: Listener) -> 
 
 
 def is_array(image: object) -> bool:
-    return hasattr(image, "__array__")
+    return hasattr(image[0] if isinstance(image, list | tuple) and image else image, "__array__")
 
 
 def _saved(path: Path, array: Any, axes: str | None) -> Path:

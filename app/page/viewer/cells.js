@@ -7,7 +7,8 @@ import { cached, rowsWhere, table } from "./data.js";
 import { GREEN, GREY, MAGENTA } from "./picture.js";
 
 const TABLES = ["cells", "clumps", "tracks", "contacts", "junctions"];
-const TRAIL_FRAMES = 20, CACHED_FRAMES = 200;
+const TRAIL_FRAMES = 20;
+const CACHED_FRAMES = 200;
 const LAMELLA_GAMMA = 0.7; // Lifts dim lamellae, so that an outline that misses one can be seen to.
 
 function pathOf(rings) {
@@ -27,7 +28,13 @@ export class CellOverlay {
   boundaryPoint = null;
 
   constructor(viewer) {
-    const { job, signal, summary: { statistics: { nuclei_channel: nuclei, cells_channel: cells } } } = viewer;
+    const {
+      job,
+      signal,
+      summary: {
+        statistics: { nuclei_channel: nuclei, cells_channel: cells },
+      },
+    } = viewer;
     const bodies = { c: cells, name: "Cell bodies", colour: nuclei === cells ? GREY : GREEN, gamma: LAMELLA_GAMMA };
     this.channels = nuclei === cells ? [bodies] : [bodies, { c: nuclei, name: "Nuclear stain", colour: MAGENTA }];
     this.viewer = viewer;
@@ -48,13 +55,14 @@ export class CellOverlay {
   }
 
   get tracked() {
-    return this.viewer.summary.statistics.tracks !== null;
+    return this.viewer.summary.statistics.tracks !== null && this.viewer.sizes.T > 1;
   }
 
   show(outlines = { cells: [], nuclei: [] }) {
     this.outlines = outlines;
     if (!this.tables) return;
-    const { cells } = this.tables, { t } = this.viewer;
+    const { cells } = this.tables;
+    const { t } = this.viewer;
     if (!this.tracked && t !== this.frame) this.chosen = null; // Its number means another cell here.
     this.frame = t;
     this.rowOf = new Map(rowsWhere(cells, (row) => cells.frame[row] === t).map((row) => [cells.cell[row], row]));
@@ -64,7 +72,9 @@ export class CellOverlay {
   /** Another click on cells that overlap picks the next. */
   pick(x, y) {
     const context = new OffscreenCanvas(1, 1).getContext("2d");
-    const under = this.outlines.cells.filter(({ path }) => context.isPointInPath(path, x, y, "evenodd")).map(({ cell }) => cell);
+    const under = this.outlines.cells
+      .filter(({ path }) => context.isPointInPath(path, x, y, "evenodd"))
+      .map(({ cell }) => cell);
     this.choose(under[(under.indexOf(this.chosen) + 1) % under.length] ?? null);
   }
 
@@ -78,7 +88,8 @@ export class CellOverlay {
     const { layers, outlines } = this;
     Object.assign(context, { strokeStyle: "white", lineWidth: pixel });
     for (const { path } of layers.Nuclei ? outlines.nuclei : []) context.stroke(path);
-    for (const outline of outlines.cells) if (layers.Outlines && outline.cell !== this.chosen) this.#drawOutline(context, pixel, outline);
+    for (const outline of outlines.cells)
+      if (layers.Outlines && outline.cell !== this.chosen) this.#drawOutline(context, pixel, outline);
     context.setLineDash([]);
     for (const { path } of outlines.cells.filter(({ cell }) => layers.Outlines && cell === this.chosen)) {
       Object.assign(context, { fillStyle: "#ffffff30", strokeStyle: "white", lineWidth: 2.5 * pixel });
@@ -95,15 +106,22 @@ export class CellOverlay {
 
   /** Neighbours in a clump take turns of colour, and a doubtful one is dashed. */
   #drawOutline(context, pixel, { cell, path }) {
-    const row = this.rowOf.get(cell), cells = this.tables?.cells, clumped = row !== undefined && !isNaN(cells.clump[row]);
+    const row = this.rowOf.get(cell);
+    const cells = this.tables?.cells;
+    const clumped = row !== undefined && !isNaN(cells.clump[row]);
     context.setLineDash(clumped && !cells.resolved[row] ? [5 * pixel, 3 * pixel] : []);
-    Object.assign(context, { strokeStyle: clumped ? [SKY, YELLOW, ORANGE][cell % 3] : "#d9dee3", lineWidth: 1.4 * pixel });
+    Object.assign(context, {
+      strokeStyle: clumped ? [SKY, YELLOW, ORANGE][cell % 3] : "#d9dee3",
+      lineWidth: 1.4 * pixel,
+    });
     context.stroke(path);
   }
 
   /** The chosen cell's whole track, and with the layer every cell's latest frames. */
   #drawTracks(context, pixel) {
-    const { cells } = this.tables, { t } = this.viewer, paths = new Map();
+    const { cells } = this.tables;
+    const { t } = this.viewer;
+    const paths = new Map();
     const recent = (row) => this.layers.Tracks && cells.frame[row] <= t && cells.frame[row] >= t - TRAIL_FRAMES;
     for (const row of rowsWhere(cells, (each) => cells.cell[each] === this.chosen || recent(each))) {
       if (!paths.has(cells.cell[row])) paths.set(cells.cell[row], new Path2D());
@@ -135,7 +153,8 @@ export class CellOverlay {
     Object.assign(context, { fillStyle: "white", strokeStyle: "black", lineWidth: 3 });
     for (const [cell, row] of this.rowOf) {
       if (Math.sqrt(cells.area_px[row]) / pixel < 22) continue;
-      for (const paint of ["strokeText", "fillText"]) context[paint](cell, cells.x_px[row] / pixel, cells.y_px[row] / pixel);
+      for (const paint of ["strokeText", "fillText"])
+        context[paint](cell, cells.x_px[row] / pixel, cells.y_px[row] / pixel);
     }
     context.scale(1 / pixel, 1 / pixel);
   }

@@ -2,7 +2,8 @@
 
 import { h, number } from "../dom.js";
 
-const MOST_ZOOM = 48, CLICK_SLOP = 4;
+const MOST_ZOOM = 48;
+const CLICK_SLOP = 4;
 
 export class Stage {
   x = 0; // The image's point at the middle of the canvas.
@@ -11,15 +12,24 @@ export class Stage {
   fitted = true;
 
   constructor(sizes, pixelUm, { ondraw, onpick, onhover, signal }) {
-    Object.assign(this, { sizes, pixelUm, ondraw });
-    this.canvas = h("canvas", { tabindex: 0, role: "application", "aria-label": "Image. The keys are listed below it." });
+    this.sizes = sizes;
+    this.pixelUm = pixelUm;
+    this.ondraw = ondraw;
+    this.canvas = h("canvas", {
+      tabindex: 0,
+      role: "application",
+      "aria-label": "Image. The keys are listed below it.",
+    });
     const resizes = new ResizeObserver(() => (this.fitted ? this.fit() : this.draw()));
     resizes.observe(this.canvas);
     signal.addEventListener("abort", () => resizes.disconnect());
     this.canvas.addEventListener("wheel", (event) => {
       if (document.activeElement !== this.canvas && !event.ctrlKey) return; // Or the page could not be scrolled past it.
       event.preventDefault();
-      this.zoomBy(Math.exp(-Math.sign(event.deltaY) * Math.min(Math.abs(event.deltaY) / 100, 1) * 0.25), this.#pointAt(event));
+      this.zoomBy(
+        Math.exp(-Math.sign(event.deltaY) * Math.min(Math.abs(event.deltaY) / 100, 1) * 0.25),
+        this.#pointAt(event),
+      );
     });
     this.#listenToPointer(onpick, onhover);
   }
@@ -36,7 +46,11 @@ export class Stage {
       press.dragged ||= Math.hypot(event.offsetX - press.left, event.offsetY - press.top) > CLICK_SLOP;
       if (press.dragged) this.look(this.x + press.grip[0] - x, this.y + press.grip[1] - y);
     });
-    this.canvas.addEventListener("pointerup", () => (press && !press.dragged && onpick(...press.grip), (press = null)));
+    this.canvas.addEventListener("pointerup", () => {
+      if (press && !press.dragged) onpick(...press.grip);
+
+      press = null;
+    });
     this.canvas.addEventListener("pointercancel", () => (press = null));
   }
 
@@ -66,13 +80,15 @@ export class Stage {
   }
 
   zoomBy(factor, [x, y] = [this.x, this.y]) {
-    const zoom = Math.max(Math.min(this.zoom * factor, MOST_ZOOM), this.#fittingZoom), kept = this.zoom / zoom;
+    const zoom = Math.max(Math.min(this.zoom * factor, MOST_ZOOM), this.#fittingZoom);
+    const kept = this.zoom / zoom;
     if (zoom === this.#fittingZoom) this.fit();
     else this.look(x + (this.x - x) * kept, y + (this.y - y) * kept, zoom);
   }
 
   draw() {
-    const { clientWidth: width, clientHeight: height } = this.canvas, context = this.canvas.getContext("2d");
+    const { clientWidth: width, clientHeight: height } = this.canvas;
+    const context = this.canvas.getContext("2d");
     Object.assign(this.canvas, { width: width * devicePixelRatio, height: height * devicePixelRatio });
     context.scale(devicePixelRatio, devicePixelRatio);
     context.save();
@@ -85,9 +101,15 @@ export class Stage {
   }
 
   #drawScale(context, height) {
-    const perUnit = this.zoom / (this.pixelUm ?? 1), power = 10 ** Math.floor(Math.log10(120 / perUnit));
+    const perUnit = this.zoom / (this.pixelUm ?? 1);
+    const power = 10 ** Math.floor(Math.log10(120 / perUnit));
     const length = [5, 2, 1].map((lead) => lead * power).find((each) => each * perUnit <= 120);
-    Object.assign(context, { fillStyle: "white", shadowColor: "black", shadowBlur: 3, font: "13px system-ui, sans-serif" });
+    Object.assign(context, {
+      fillStyle: "white",
+      shadowColor: "black",
+      shadowBlur: 3,
+      font: "13px system-ui, sans-serif",
+    });
     context.fillRect(14, height - 17, length * perUnit, 3);
     context.fillText(`${number(length)} ${this.pixelUm ? "µm" : "px"}`, 14, height - 24);
   }

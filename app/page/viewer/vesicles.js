@@ -1,33 +1,65 @@
 // Sites and passages over the movie, and one site's signals beside it.
 
 import { get, query } from "../api.js";
-import { button, facts, fill, h, notify, number } from "../dom.js";
+import { button, counted, facts, fill, h, number, problem } from "../dom.js";
 import { BLUE, lineChart, ORANGE, SKY, VERMILION } from "./charts.js";
 import { rowsWhere, table } from "./data.js";
 import { GREY } from "./picture.js";
 
-const LISTED = 6, MOST_PASSAGES = 40, CLOSE_UP = 80;
+const LISTED = 6;
+const MOST_PASSAGES = 40;
+const CLOSE_UP = 80;
 
 export class VesicleOverlay {
   layers = { Passages: true, "Active sites": false };
-  detail = h("section", { "aria-live": "polite" }, h("h2", {}, "Site"), h("p", { class: "hint" }, "Click the image to see a site's signals."));
+  detail = h(
+    "section",
+    { "aria-live": "polite" },
+    h("h2", {}, "Site"),
+    h("p", { class: "hint" }, "Click the image to see a site's signals."),
+  );
   found = h("div");
   charts = [];
   limits = {};
 
   constructor(viewer) {
-    const { input, parameters, statistics } = viewer.summary, named = `${parameters.channel ?? 0}`.toLowerCase();
-    const c = /^\d+$/.test(named) && named < input.sizes.C ? Number(named) : input.channels.findIndex((name) => name.toLowerCase() === named);
-    const [depth, height, width] = statistics.site_voxels;
-    Object.assign(this, { viewer, depth, height, width, channels: [{ c, name: "Image", colour: GREY }] });
+    const { input, statistics } = viewer.summary;
+    this.viewer = viewer;
+    this.channels = [{ c: statistics.channel ?? 0, name: "Image", colour: GREY }];
+    [this.depth, this.height, this.width] = statistics.site_voxels;
     this.time = input.interval_s ? "s" : "frames";
-    [this.columns, this.rows] = [Math.ceil(input.sizes.X / width), Math.ceil(input.sizes.Y / height)];
-    this.panel = [this.detail, h("section", {}, h("h2", {}, "Filter sites"),
-      h("div", { class: "ranges" }, this.#range("passages", "Passages"), this.#range(`mean_sojourn_${this.time}`, `Sojourn (${this.time})`)), this.found)];
+    [this.columns, this.rows] = [Math.ceil(input.sizes.X / this.width), Math.ceil(input.sizes.Y / this.height)];
+    this.panel = [
+      this.detail,
+      h(
+        "section",
+        {},
+        h("h2", {}, "Filter sites"),
+        h(
+          "div",
+          { class: "ranges" },
+          this.#range("passages", "Passages"),
+          this.#range(
+            `frequency_per_${input.interval_s ? "s" : "frame"}`,
+            `Frequency (/${input.interval_s ? "s" : "frame"})`,
+          ),
+          this.#range(`mean_sojourn_${this.time}`, `Sojourn (${this.time})`),
+        ),
+        this.found,
+      ),
+    ];
   }
 
   #range(column, label) {
-    const bound = (end) => h("input", { type: "number", min: 0, step: "any", placeholder: end, "aria-label": `${label} ${end}`, oninput: () => this.#filter() });
+    const bound = (end) =>
+      h("input", {
+        type: "number",
+        min: 0,
+        step: "any",
+        placeholder: end,
+        "aria-label": `${label} ${end}`,
+        oninput: () => this.#filter(),
+      });
     this.limits[column] = [bound("from"), bound("to")];
     return [h("span", {}, label), this.limits[column]];
   }
@@ -38,7 +70,9 @@ export class VesicleOverlay {
 
   async start() {
     const { job, signal } = this.viewer;
-    [this.sites, this.passages, this.frames] = await Promise.all(["sites", "passages", "frames"].map((name) => table(job, name, signal)));
+    [this.sites, this.passages, this.frames] = await Promise.all(
+      ["sites", "passages", "frames"].map((name) => table(job, name, signal)),
+    );
     this.#filter();
   }
 
@@ -46,14 +80,38 @@ export class VesicleOverlay {
     const { sites } = this;
     if (!sites) return;
     // The columns are single floats, so a bound must be one too to equal them. An empty bound is NaN, and excludes none.
-    const limits = Object.entries(this.limits).map(([column, ends]) => [sites[column], ...ends.map((end) => Math.fround(end.valueAsNumber))]);
-    this.kept = rowsWhere(sites, (row) => limits.every(([values, from, to]) => (isNaN(from) || values[row] >= from) && (isNaN(to) || values[row] <= to)));
+    const limits = Object.entries(this.limits).map(([column, ends]) => [
+      sites[column],
+      ...ends.map((end) => Math.fround(end.valueAsNumber)),
+    ]);
+    this.kept = rowsWhere(sites, (row) =>
+      limits.every(([values, from, to]) => (isNaN(from) || values[row] >= from) && (isNaN(to) || values[row] <= to)),
+    );
     this.keys = new Set(this.kept.map((row) => this.#key(sites, row)));
     this.map = null;
     const busiest = this.kept.toSorted((a, b) => sites.passages[b] - sites.passages[a]).slice(0, LISTED);
-    fill(this.found, h("p", { class: "hint", role: "status" }, `${number(this.kept.length)} of ${number(sites.length)} active sites.`, busiest.length ? " The busiest:" : ""),
-      h("div", { class: "picks" }, busiest.map((row) =>
-        button([`Site ${this.#place(row).join(", ")}`, h("span", { class: "hint" }, `${sites.passages[row]} passages`)], () => this.#visit(row)))));
+    fill(
+      this.found,
+      h(
+        "p",
+        { class: "hint", role: "status" },
+        `${number(this.kept.length)} of ${number(sites.length)} active sites.`,
+        busiest.length ? " The busiest:" : "",
+      ),
+      h(
+        "div",
+        { class: "picks" },
+        busiest.map((row) =>
+          button(
+            [
+              `Site ${this.#place(row).join(", ")}`,
+              h("span", { class: "hint" }, counted(sites.passages[row], "passage")),
+            ],
+            () => this.#visit(row),
+          ),
+        ),
+      ),
+    );
     this.viewer.stage.draw();
   }
 
@@ -72,9 +130,17 @@ export class VesicleOverlay {
   }
 
   #passingNow() {
-    const { passages } = this, { t } = this.viewer, layer = this.#layer;
-    return rowsWhere(passages, (row) => passages.start[row] <= t && t < passages.stop[row] &&
-      (layer === null || passages.site_z[row] === layer) && this.keys.has(this.#key(passages, row)));
+    const { passages } = this;
+    const { t } = this.viewer;
+    const layer = this.#layer;
+    return rowsWhere(
+      passages,
+      (row) =>
+        passages.start[row] <= t &&
+        t < passages.stop[row] &&
+        (layer === null || passages.site_z[row] === layer) &&
+        this.keys.has(this.#key(passages, row)),
+    );
   }
 
   async load() {}
@@ -85,16 +151,19 @@ export class VesicleOverlay {
 
   draw(context, pixel) {
     if (!this.keys) return;
-    const [, down, right] = this.#drift(), { passages, width, height } = this;
+    const [, down, right] = this.#drift();
+    const { passages, width, height } = this;
     context.translate(right, down);
     if (this.layers["Active sites"]) context.drawImage(this.#siteMap(), 0, 0, this.columns * width, this.rows * height);
     if (this.layers.Passages) {
       context.beginPath();
-      for (const row of this.#passingNow()) context.rect(passages.site_x[row] * width, passages.site_y[row] * height, width, height);
+      for (const row of this.#passingNow())
+        context.rect(passages.site_x[row] * width, passages.site_y[row] * height, width, height);
       Object.assign(context, { strokeStyle: ORANGE, lineWidth: Math.min(1.2 * pixel, 0.35) }).stroke();
     }
     if (this.chosen) {
-      const [, y, x] = this.chosen, margin = 2 * pixel;
+      const [, y, x] = this.chosen;
+      const margin = 2 * pixel;
       Object.assign(context, { strokeStyle: SKY, lineWidth: 3 * pixel });
       context.strokeRect(x * width - margin, y * height - margin, width + 2 * margin, height + 2 * margin);
     }
@@ -102,9 +171,11 @@ export class VesicleOverlay {
 
   /** A pixel for each site, the more opaque the more passages it has. */
   #siteMap() {
-    const { sites } = this, layer = this.#layer;
+    const { sites } = this;
+    const layer = this.#layer;
     if (this.map?.layer === layer) return this.map.canvas;
-    const image = new ImageData(this.columns, this.rows), most = sites.passages.reduce((a, b) => Math.max(a, b), 1);
+    const image = new ImageData(this.columns, this.rows);
+    const most = sites.passages.reduce((a, b) => Math.max(a, b), 1);
     for (const row of this.kept.filter((each) => layer === null || sites.site_z[each] === layer)) {
       const at = 4 * (sites.site_y[row] * this.columns + sites.site_x[row]);
       image.data.set([86, 180, 233, Math.max(image.data[at + 3], 70 + (150 * sites.passages[row]) / most)], at);
@@ -117,17 +188,25 @@ export class VesicleOverlay {
   /** Of the sites in depth there: one that is being passed, else the busiest, else the one in the shown slice. */
   pick(left, top) {
     if (!this.keys) return;
-    const [, down, right] = this.#drift(), { sites, passages } = this, layer = this.#layer;
+    const [, down, right] = this.#drift();
+    const { sites, passages } = this;
+    const layer = this.#layer;
     const [y, x] = [Math.floor((top - down) / this.height), Math.floor((left - right) / this.width)];
     const passing = this.#passingNow().find((row) => passages.site_y[row] === y && passages.site_x[row] === x);
-    const [busiest] = this.kept.filter((row) => sites.site_y[row] === y && sites.site_x[row] === x).sort((a, b) => sites.passages[b] - sites.passages[a]);
-    const z = layer ?? passages.site_z[passing] ?? sites.site_z[busiest] ?? Math.floor(this.viewer.sizes.Z / 2 / this.depth);
-    if (Math.min(z, y, x) >= 0) this.#choose([z, y, x]).catch(notify);
+    const [busiest] = this.kept
+      .filter((row) => sites.site_y[row] === y && sites.site_x[row] === x)
+      .sort((a, b) => sites.passages[b] - sites.passages[a]);
+    const z =
+      layer ?? passages.site_z[passing] ?? sites.site_z[busiest] ?? Math.floor(this.viewer.sizes.Z / 2 / this.depth);
+    if (Math.min(z, y, x) >= 0) this.#choose([z, y, x]);
   }
 
   async #visit(row) {
-    const [z, y, x] = this.#place(row), [first] = this.#passagesAt([z, y, x]), { viewer } = this;
-    const t = first === undefined ? viewer.t : this.#middleOf(first), [deeper, down, right] = this.#drift(t);
+    const [z, y, x] = this.#place(row);
+    const [first] = this.#passagesAt([z, y, x]);
+    const { viewer } = this;
+    const t = first === undefined ? viewer.t : this.#middleOf(first);
+    const [deeper, down, right] = this.#drift(t);
     await viewer.go({ t, z: viewer.z === null ? null : (z + 0.5) * this.depth - 0.5 + deeper });
     viewer.stage.closeUp((x + 0.5) * this.width + right, (y + 0.5) * this.height + down, CLOSE_UP);
     await this.#choose([z, y, x]);
@@ -139,39 +218,80 @@ export class VesicleOverlay {
 
   #passagesAt([z, y, x]) {
     const { passages } = this;
-    return rowsWhere(passages, (row) => passages.site_x[row] === x && passages.site_y[row] === y && passages.site_z[row] === z);
+    return rowsWhere(
+      passages,
+      (row) => passages.site_x[row] === x && passages.site_y[row] === y && passages.site_z[row] === z,
+    );
   }
 
   async #choose(site) {
-    const { job, signal, stage, t } = this.viewer, [z, y, x] = (this.chosen = site), { passages } = this;
+    const { job, signal, stage, t } = this.viewer;
+    const [z, y, x] = (this.chosen = site);
+    const { passages } = this;
     stage.draw();
-    const trace = await get(`${job.links.self}/views/site${query({ z, y, x, t })}`, { signal });
-    if (this.chosen !== site) return;
-    const here = this.#passagesAt(site), [row] = rowsWhere(this.sites, (each) => `${this.#place(each)}` === `${site}`);
-    this.charts = this.#chartsOf(trace, here.map((each) => [passages.start[each], passages.stop[each]]));
-    fill(this.detail, h("h2", {}, `Site ${site.join(", ")}`, h("span", { class: "hint" }, " z, y, x")),
-      facts([["Passages", `${here.length}`], here.length && ["Mean sojourn", `${number(this.sites[`mean_sojourn_${this.time}`][row])} ${this.time}`]]),
+    const trace = await get(`${job.links.self}/views/site${query({ z, y, x, t })}`, { signal }).catch((error) => {
+      fill(this.detail, h("h2", {}, "Site"), problem(error.message));
+    });
+    if (!trace || this.chosen !== site) return;
+    const here = this.#passagesAt(site);
+    const [row] = rowsWhere(this.sites, (each) => `${this.#place(each)}` === `${site}`);
+    this.charts = this.#chartsOf(
+      trace,
+      here.map((each) => [passages.start[each], passages.stop[each]]),
+    );
+    fill(
+      this.detail,
+      h("h2", {}, `Site ${site.join(", ")}`, h("span", { class: "hint" }, " z, y, x")),
+      facts([
+        ["Passages", `${here.length}`],
+        here.length && ["Mean sojourn", `${number(this.sites[`mean_sojourn_${this.time}`][row])} ${this.time}`],
+      ]),
       this.charts.map((chart) => chart.element),
-      h("p", { class: "hint" }, "Frames run along x. The red line is the dynamic programme's fit, and passages are shaded."),
-      h("div", { class: "picks" }, here.slice(0, MOST_PASSAGES).map((each) => this.#passageButton(each))));
+      h(
+        "p",
+        { class: "hint" },
+        `Frames run along x. The red line is the dynamic programme's fit${trace.lower ? ", and the blue its lower level" : ""}. Passages are shaded.`,
+      ),
+      h(
+        "div",
+        { class: "picks" },
+        here.slice(0, MOST_PASSAGES).map((each) => this.#passageButton(each)),
+      ),
+    );
     this.show();
   }
 
   #passageButton(row) {
     const { start, stop, chance_false: doubt, amplitude } = this.passages;
     const about = `peak ${number(amplitude[row], 2)}${isNaN(doubt[row]) ? "" : `, ${Math.round(100 * doubt[row])}% doubt`}`;
-    return button([`Frames ${start[row]} to ${stop[row] - 1}`, h("span", { class: "hint" }, about)], () => this.viewer.go({ t: this.#middleOf(row) }));
+    return button([`Frames ${start[row]} to ${stop[row] - 1}`, h("span", { class: "hint" }, about)], () =>
+      this.viewer.go({ t: this.#middleOf(row) }),
+    );
   }
 
   #chartsOf({ start, signals, chance, fit, lower }, spans) {
-    const chart = (title, lines, more) => lineChart({ title, start, lines, spans, onpoint: (t) => this.viewer.go({ t }), ...more });
+    const chart = (title, lines, more) =>
+      lineChart({ title, start, lines, spans, onpoint: (t) => this.viewer.go({ t }), ...more });
     const voxels = signals.map((values) => ({ values, colour: "#7b8794", width: 0.4 }));
     const f = { values: fit, colour: VERMILION, width: 2, steps: true };
     if (this.viewer.summary.parameters.preset === "paper") {
-      return [chart("Grey level of each voxel", [...voxels, ...(lower ? [{ values: lower, colour: BLUE, steps: true }] : []), f], { height: 170 })];
+      return [
+        chart(
+          "Grey level of each voxel",
+          [...voxels, ...(lower ? [{ values: lower, colour: BLUE, steps: true }] : []), f],
+          { height: 170 },
+        ),
+      ];
     }
     const zeroed = (values) => fit.map((_, n) => values?.[n] ?? 0); // Where no vesicle came near, nothing was fitted.
-    const fitted = chart("Chance of a vesicle", [{ values: zeroed(chance), colour: BLUE, width: 1 }, { ...f, values: zeroed(fit) }], { range: [0, 1], height: 90 });
+    const fitted = chart(
+      "Chance of a vesicle",
+      [
+        { values: zeroed(chance), colour: BLUE, width: 1 },
+        { ...f, values: zeroed(fit) },
+      ],
+      { range: [0, 1], height: 90 },
+    );
     return voxels.length ? [chart("Grey level of each voxel", voxels), fitted] : [fitted];
   }
 }

@@ -7,8 +7,11 @@ import { Stage } from "./stage.js";
 import { VesicleOverlay } from "./vesicles.js";
 
 const OVERLAYS = { cells: CellOverlay, vesicles: VesicleOverlay };
-const PLAY_MS = 80, PAN = 60, ZOOM = 1.5;
-const KEYS = "In the image: ← → frames, ↑ ↓ slices, Space plays, + − 0 zoom, Shift and arrows pan, Enter picks the middle.";
+const PLAY_MS = 80;
+const PAN = 60;
+const ZOOM = 1.5;
+const KEYS =
+  "In the image: ← → frames, ↑ ↓ slices, Space plays, + − 0 zoom, Shift and arrows pan, Enter picks the middle.";
 
 /** What an overlay offers. This one serves an analysis that has no other. */
 class NoOverlay {
@@ -36,19 +39,40 @@ class Viewer {
   trouble = h("p", { class: "warning", hidden: true });
 
   constructor(job, summary, signal) {
-    Object.assign(this, { job, summary, signal, sizes: summary.input.sizes });
+    this.job = job;
+    this.summary = summary;
+    this.signal = signal;
+    this.sizes = summary.input.sizes;
     this.overlay = new (OVERLAYS[job.analysis] ?? NoOverlay)(this);
     this.picture = new Picture(job, summary, this.overlay.channels, { onchange: () => this.stage.draw(), signal });
     this.stage = new Stage(this.sizes, summary.input.pixel_um, {
-      ondraw: (context, pixel) => (this.picture.draw(context), this.overlay.draw(context, pixel)),
+      ondraw: (context, pixel) => {
+        this.picture.draw(context);
+        this.overlay.draw(context, pixel);
+      },
       onpick: (x, y) => this.#inside(x, y) && this.overlay.pick(x, y),
-      onhover: (x, y) => (this.readout.value = this.#inside(x, y) ? `x ${x | 0}, y ${y | 0}: ${this.picture.valuesAt(x, y).join(" · ")}` : ""),
+      onhover: (x, y) =>
+        (this.readout.value = this.#inside(x, y)
+          ? `x ${x | 0}, y ${y | 0}: ${this.picture.valuesAt(x, y).join(" · ")}`
+          : ""),
       signal,
     });
     this.stage.canvas.addEventListener("keydown", (event) => this.#press(event));
-    this.element = h("div", { class: "viewer" },
-      h("div", { class: "card screen" }, this.#topBar(), this.stage.canvas, this.trouble, this.#sliders(), this.picture.element, h("p", { class: "hint" }, KEYS)),
-      h("aside", { class: "card side" }, this.overlay.panel));
+    this.element = h(
+      "div",
+      { class: "viewer" },
+      h(
+        "div",
+        { class: "card screen" },
+        this.#topBar(),
+        this.stage.canvas,
+        this.trouble,
+        this.#sliders(),
+        this.picture.element,
+        h("p", { class: "hint" }, KEYS),
+      ),
+      h("aside", { class: "card side" }, this.overlay.panel),
+    );
   }
 
   #inside(x, y) {
@@ -57,34 +81,62 @@ class Viewer {
 
   #topBar() {
     const { layers } = this.overlay;
-    return h("div", { class: "strip" },
-      Object.keys(layers).map((name) => tick(name, layers[name], (on) => ((layers[name] = on), this.stage.draw()))),
-      h("span", { class: "grow" }), this.readout,
-      h("div", { class: "joined" },
+    return h(
+      "div",
+      { class: "strip" },
+      Object.keys(layers).map((name) =>
+        tick(name, layers[name], (on) => {
+          layers[name] = on;
+          this.stage.draw();
+        }),
+      ),
+      h("span", { class: "grow" }),
+      this.readout,
+      h(
+        "div",
+        { class: "joined" },
         button("−", () => this.stage.zoomBy(1 / ZOOM), { "aria-label": "Zoom out" }),
         button("+", () => this.stage.zoomBy(ZOOM), { "aria-label": "Zoom in" }),
-        button("Fit", () => this.stage.fit())));
+        button("Fit", () => this.stage.fit()),
+      ),
+    );
   }
 
   #sliders() {
     const slider = (label, axis, length) =>
-      h("input", { type: "range", min: 0, max: length - 1, value: 0, "aria-label": label, oninput: (e) => this.go({ [axis]: e.target.valueAsNumber }) });
+      h("input", {
+        type: "range",
+        min: 0,
+        max: length - 1,
+        value: 0,
+        "aria-label": label,
+        oninput: (e) => this.go({ [axis]: e.target.valueAsNumber }),
+      });
     this.time = slider("Frame", "t", this.sizes.T);
     this.depth = slider("Slice", "z", this.sizes.Z);
     this.player = h("button", { onclick: () => this.#play() }, "Play");
     this.flat = tick("All slices", true, (on) => this.go({ z: on ? null : this.depth.valueAsNumber }));
     [this.timeText, this.depthText] = [h("output"), h("output")];
-    return h("div", { class: "sliders" },
+    return h(
+      "div",
+      { class: "sliders" },
       this.sizes.T > 1 && [this.player, this.time, this.timeText],
-      this.sizes.Z > 1 && [this.flat, this.depth, this.depthText]);
+      this.sizes.Z > 1 && [this.flat, this.depth, this.depthText],
+    );
   }
 
   #press(event) {
-    const { stage, wanted } = this, pan = PAN / stage.zoom;
-    const [right, down] = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] }[event.key] ?? [];
+    const { stage, wanted } = this;
+    const pan = PAN / stage.zoom;
+    const [right, down] =
+      { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] }[event.key] ?? [];
     const action = {
-      "+": () => stage.zoomBy(ZOOM), "=": () => stage.zoomBy(ZOOM), "-": () => stage.zoomBy(1 / ZOOM), 0: () => stage.fit(),
-      " ": () => this.#play(), Enter: () => this.overlay.pick(stage.x, stage.y),
+      "+": () => stage.zoomBy(ZOOM),
+      "=": () => stage.zoomBy(ZOOM),
+      "-": () => stage.zoomBy(1 / ZOOM),
+      0: () => stage.fit(),
+      " ": () => this.#play(),
+      Enter: () => this.overlay.pick(stage.x, stage.y),
     }[event.key];
     if (event.ctrlKey || event.metaKey || event.altKey || (right === undefined && !action)) return;
     event.preventDefault();
@@ -98,7 +150,8 @@ class Viewer {
     const run = (this.playing = this.playing ? null : {});
     fill(this.player, run ? "Pause" : "Play");
     while (run && this.playing === run && !this.signal.aborted) {
-      await Promise.all([this.go({ t: (this.wanted.t + 1) % this.sizes.T }), pause(PLAY_MS)]);
+      const inView = this.element.checkVisibility();
+      await Promise.all([inView && this.go({ t: (this.wanted.t + 1) % this.sizes.T }), pause(PLAY_MS)]);
     }
   }
 
@@ -113,7 +166,8 @@ class Viewer {
   }
 
   async #catchUp() {
-    let shown, forwards;
+    let shown;
+    let forwards;
     while (shown !== this.wanted) {
       shown = this.wanted;
       forwards = shown.t >= this.t;
@@ -130,12 +184,16 @@ class Viewer {
   }
 
   #show({ t, z }, planes, loaded) {
-    const error = planes.reason ?? loaded.reason, interval = this.summary.input.interval_s;
+    const error = planes.reason ?? loaded.reason;
+    const interval = this.summary.input.interval_s;
     if (planes.value) this.picture.show(planes.value, (z === null) !== (this.z === null));
     else this.picture.planes = null;
     Object.assign(this, { t, z });
     this.overlay.show(loaded.value);
-    fill(this.trouble, planes.reason?.status === 404 ? "The image has been deleted, so only the result is shown." : error?.message);
+    fill(
+      this.trouble,
+      planes.reason?.status === 404 ? "The image has been deleted, so only the result is shown." : error?.message,
+    );
     this.trouble.hidden = !error;
     this.timeText.value = `Frame ${t}${interval ? `, ${number(t * interval)} s` : ""}`;
     this.depthText.value = z === null ? "Brightest" : `Slice ${z}`;

@@ -1,50 +1,111 @@
 // One input: its upload, what was read from it, the user's corrections and its labels.
 
 import { get, query, remove, request, upload } from "../api.js";
-import { button, facts, field, fill, h, number, problem, select, tick } from "../dom.js";
+import { button, facts, field, fill, h, notify, number, problem, select, tick } from "../dom.js";
 
 let uploads = Promise.resolve(); // One at a time, so that the first is soon there to look at.
 
 export class Card {
-  /** Of `files` to upload, or of a `dataset` that is there already. */
-  constructor({ files, dataset }, { onchange, onremove }) {
-    Object.assign(this, { files, dataset, onchange, options: {}, read: null, stop: new AbortController() });
+  read = null; // What a job would read, unless there is an error.
+  stop = new AbortController();
+  fields = {};
+
+  /** Of `files` to upload, or of a `dataset` that is there already, perhaps with an earlier job's settings. */
+  constructor({ files, dataset, options = {}, labels = {}, masksId = null }, { onchange, onremove, onseries }) {
+    this.files = files;
+    this.dataset = dataset;
+    this.options = { ...options };
+    this.masksId = masksId;
+    this.onchange = onchange;
+    this.onseries = onseries;
     const names = files?.map((file) => file.name) ?? dataset.files;
     this.name = names.length > 1 ? `${names[0]} and ${names.length - 1} more` : names[0];
+    const { condition, replicate, ...rest } = labels;
+    const others = Object.entries(rest)
+      .map((pair) => pair.join("="))
+      .join(", ");
     this.picture = h("div", { class: "thumbnail" });
     this.status = h("div");
-    this.inputs = Object.fromEntries(["condition", "replicate", "others"].map((name) => [name, h("input", { name })]));
+    this.inputs = Object.fromEntries(
+      Object.entries({ condition, replicate, others }).map(([name, value]) => [name, h("input", { name, value })]),
+    );
     this.masks = h("input", { type: "file" });
     this.series = h("div", { class: "contents" });
     this.corrections = this.#corrections();
-    const close = button("Remove", () => (this.#discard(), onremove(this)), { class: "quiet", "aria-label": `Remove ${this.name}` });
-    this.element = h("article", { class: "card input", "aria-label": this.name }, this.picture,
-      h("div", {}, h("header", {}, h("h3", {}, this.name), close), this.status,
-        h("div", { class: "fields" }, field("Condition", this.inputs.condition), field("Replicate", this.inputs.replicate)),
-        this.corrections, this.#more()));
+    const close = button("Remove", () => onremove(this), { class: "quiet", "aria-label": `Remove ${this.name}` });
+    this.element = h(
+      "article",
+      { class: "card input", "aria-label": this.name },
+      this.picture,
+      h(
+        "div",
+        {},
+        h("header", {}, h("h3", {}, this.name), close),
+        this.status,
+        h(
+          "div",
+          { class: "fields" },
+          field("Condition", this.inputs.condition),
+          field("Replicate", this.inputs.replicate),
+        ),
+        this.corrections,
+        this.#more(),
+      ),
+    );
     this.refresh();
   }
 
   #corrections() {
     const option = (name, label, hint, attributes) => {
-      const onchange = ({ target }) => this.#correct(name, target.value.trim() && (attributes ? Number(target.value) : target.value.trim()));
-      return field(label, h("input", { name, placeholder: "As in the file", onchange, ...attributes }), hint);
+      const onchange = ({ target }) =>
+        this.#correct(name, target.value.trim() && (attributes ? Number(target.value) : target.value.trim()));
+      this.fields[name] = h("input", {
+        name,
+        value: this.options[name],
+        placeholder: "As in the file",
+        onchange,
+        ...attributes,
+      });
+      return field(label, this.fields[name], hint);
     };
     const positive = { type: "number", step: "any", min: 0 };
-    return h("details", {}, h("summary", {}, "Correct axes or calibration"),
-      h("div", { class: "fields" }, this.series,
+    return h(
+      "details",
+      {},
+      h("summary", {}, "Correct axes or calibration"),
+      h(
+        "div",
+        { class: "fields" },
+        this.series,
         option("axes", "Axes", "In their stored order, such as TZYX."),
         option("pixel_um", "Pixel size (µm)", null, positive),
         option("z_step_um", "Z step (µm)", null, positive),
-        option("interval_s", "Frame interval (s)", null, positive)),
-      tick("The files are unrelated fields, whose numbers may have gaps", false, (on) => this.#correct("allow_gaps", on || "")));
+        option("interval_s", "Frame interval (s)", null, positive),
+      ),
+      tick("The files are unrelated fields, whose numbers may have gaps", !!this.options.allow_gaps, (on) =>
+        this.#correct("allow_gaps", on || ""),
+      ),
+    );
   }
 
   #more() {
-    return h("details", {}, h("summary", {}, "Masks and more labels"),
-      h("div", { class: "fields wide" },
-        field("Masks", this.masks, "For vesicles, the region to analyse: an image or ImageJ ROIs. For cells, nuclei and foreground."),
-        field("More labels", this.inputs.others, "Such as: well=A1, day=3")));
+    return h(
+      "details",
+      {},
+      h("summary", {}, "Masks and more labels"),
+      h(
+        "div",
+        { class: "fields wide" },
+        field(
+          "Masks",
+          this.masks,
+          this.masksId
+            ? "Unless you choose others, those of the earlier job."
+            : "For vesicles, the region to analyse: an image or ImageJ ROIs. For cells, nuclei and foreground.",
+        ),
+        field("More labels", this.inputs.others, "Such as: well=A1, day=3"),
+      ),
+    );
   }
 
   #correct(name, value) {
@@ -71,8 +132,14 @@ export class Card {
   #upload() {
     const bar = h("progress", { value: 0, "aria-label": "Upload" });
     const text = h("p", { class: "hint" }, "Waiting to upload");
-    const onprogress = (share) => ((bar.value = share), fill(text, share < 1 ? `Uploading, ${Math.floor(100 * share)}%` : "Reading"));
-    const send = () => upload(this.files, { parameters: this.options }, { onprogress, signal: this.stop.signal });
+    const onprogress = (share) => {
+      bar.value = share;
+      fill(text, share < 1 ? `Uploading, ${Math.floor(100 * share)}%` : "Reading");
+    };
+    // A dataset keeps its options for good, so it gets only those without which it cannot be opened.
+    const { axes, allow_gaps } = this.options;
+    const send = () =>
+      upload(this.files, { parameters: { axes, allow_gaps } }, { onprogress, signal: this.stop.signal });
     fill(this.status, bar, text);
     return (uploads = uploads.then(send, send));
   }
@@ -80,7 +147,8 @@ export class Card {
   #show(read) {
     const { T, Z, Y, X } = read.sizes;
     const stated = (value, unit) => (value ? `${number(value, 4)} ${unit}` : h("em", {}, "not stated"));
-    fill(this.status,
+    fill(
+      this.status,
       facts([
         ["Image", `${X} × ${Y} pixels, ${read.dtype}, ${read.format}`],
         ["Frames", [`${T}`, T > 1 && [", interval ", stated(read.interval_s, "s")]]],
@@ -88,50 +156,84 @@ export class Card {
         ["Pixel", stated(read.pixel_um, "µm")],
         read.channels.length > 1 && ["Channels", read.channels.join(", ")],
       ]),
-      read.assumptions.map((text) => h("p", { class: "warning" }, text)));
-    if (read.series.length > 1 && !this.series.firstChild) {
-      const choices = select([["", "Choose one"], ...read.series.entries()], { onchange: (e) => this.#correct("series", e.target.value) });
-      fill(this.series, field("Series", choices));
-      this.corrections.open = true;
-    }
+      read.assumptions.map((text) => h("p", { class: "warning" }, text)),
+    );
+    for (const [name, input] of Object.entries(this.fields)) input.placeholder = read.options[name] ?? "As in the file";
+    if (read.series.length > 1 && !this.series.firstChild) this.#offerSeries(read.series);
+    const channels = select(
+      [...read.channels.entries()].map(([c, name]) => [c, `Channel ${name}`]),
+      { "aria-label": "Previewed channel", onchange: (event) => this.#preview(read, event.target.value) },
+    );
+    fill(this.picture, h("div"), read.channels.length > 1 && channels);
     this.#preview(read, 0);
+  }
+
+  #offerSeries(series) {
+    const choices = select([["", "Choose one"], ...series.entries()], {
+      onchange: (e) => this.#correct("series", e.target.value),
+    });
+    const addRest = () => {
+      if (choices.value === "") this.#correct("series", (choices.value = "0"));
+      for (const n of series.keys())
+        if (`${n}` !== choices.value)
+          this.onseries({ dataset: this.dataset, options: { ...this.options, series: `${n}` } });
+      more.remove();
+    };
+    const more = button(`Add all ${series.length} series`, addRest, {
+      class: "beside",
+      hidden: "series" in this.options,
+    });
+    choices.value = this.options.series ?? "";
+    fill(this.series, field("Series", choices), more);
+    this.corrections.open = true;
   }
 
   async #preview(read, c) {
     const at = query({ ...this.options, z: Math.floor(read.sizes.Z / 2), c });
-    const png = await request(this.dataset.links.plane + at).then((answer) => answer.blob(), () => null);
+    const png = await request(this.dataset.links.plane + at).then(
+      (answer) => answer.blob(),
+      () => null,
+    );
     const image = png && h("img", { src: URL.createObjectURL(png), alt: `The first frame of ${this.name}` });
     image?.addEventListener("load", () => URL.revokeObjectURL(image.src));
-    const channels = select([...read.channels.entries()].map(([n, name]) => [n, `Channel ${name}`]), {
-      "aria-label": "Previewed channel",
-      onchange: (event) => this.#preview(read, event.target.value),
-    });
-    channels.value = c;
-    fill(this.picture, image, read.channels.length > 1 && channels);
+    fill(this.picture.firstChild, image);
   }
 
-  /** An upload that this card made and no job uses goes with it. */
-  #discard() {
+  /** An upload that this card made goes with it, unless a job or one of the `others` uses it. */
+  discard(others) {
     this.stop.abort();
-    if (this.files) this.ready.then(() => this.dataset && remove(this.dataset.links.self)).catch(() => {});
+    this.ready.then(() => {
+      const shared = others.some((card) => card.dataset?.id === this.dataset?.id);
+      if (this.files && this.dataset && !shared) remove(`${this.dataset.links.self}?only_unused=true`).catch(notify);
+    });
   }
 
   #labels() {
     const { condition, replicate, others } = this.inputs;
-    const pairs = others.value.split(",").filter((text) => text.trim()).map((text) => {
-      if (!text.includes("=")) throw new Error(`Write the label “${text.trim()}” as name=value.`);
-      return text.split(/=(.*)/s, 2);
-    });
+    const pairs = others.value
+      .split(",")
+      .filter((text) => text.trim())
+      .map((text) => {
+        if (!text.includes("=")) throw new Error(`Write the label “${text.trim()}” as name=value.`);
+        return text.split(/=(.*)/s, 2);
+      });
     const all = [["condition", condition.value], ["replicate", replicate.value], ...pairs];
     return Object.fromEntries(all.map((pair) => pair.map((text) => text.trim())).filter(([, value]) => value));
   }
 
   /** This input's part of a new job. */
   async order() {
+    if (this.read.series.length > 1 && !(this.options.series ?? this.read.options.series ?? "").toString())
+      throw new Error("Choose a series.");
     const labels = this.#labels();
     const [file] = this.masks.files;
     if (file && file !== this.sent?.file) this.sent = { file, id: (await upload([file], { masks: true })).id };
-    return { dataset_id: this.dataset.id, masks_dataset_id: file ? this.sent.id : null, labels, parameters: this.options };
+    return {
+      dataset_id: this.dataset.id,
+      masks_dataset_id: file ? this.sent.id : this.masksId,
+      labels,
+      parameters: this.options,
+    };
   }
 
   refuse(message) {

@@ -1,40 +1,74 @@
 // Getting things out of a result, and checking it against the user's own outlines.
 
 import { download, ended, post, remove, upload } from "../api.js";
-import { ask, button, field, h } from "../dom.js";
+import { ask, button, field, fill, h } from "../dom.js";
+import { readOptions } from "./form.js";
+import { stateOf } from "./state.js";
 
 const EXPORTS = [
   { format: "imagej", name: "ImageJ ROI set", about: "For Fiji's ROI Manager. Overlaps are kept.", file: "RoiSet.zip" },
-  { format: "qupath", name: "QuPath GeoJSON", about: "An annotation for each cell. Overlaps are kept.", file: "cells.geojson" },
+  {
+    format: "qupath",
+    name: "QuPath GeoJSON",
+    about: "An annotation for each cell. Overlaps are kept.",
+    file: "cells.geojson",
+  },
   { format: "ctc", name: "Cell Tracking Challenge", about: "A mask for each frame, and res_track.txt." },
   { format: "svg", name: "Figures as SVG", about: "Those of the report, with text that can be edited." },
 ];
-// They say how the first run found its cells, which a run on outlines does not do.
-const OF_SEGMENTING = ["preset", "method", "seed"];
 
 export const stem = (job) => job.name.replace(/(\.ome)?\.\w+$/, "").replaceAll(" ", "-");
 
 export function filesOf(job) {
-  const row = (name, about, action) =>
-    h("li", {}, h("span", { class: "grow" }, name, about && h("small", {}, about)), button("Download", action, { "aria-label": `Download ${name}` }));
-  const files = Object.entries(job.links.files).map(([name, path]) => row(name, null, () => download(path, `${stem(job)}-${name}`)));
-  const offered = EXPORTS.filter(({ format }) => (format === "svg" ? job.links.files["report.html"] : job.analysis === "cells"));
-  const card = (title, rows) => rows.length > 0 && h("section", { class: "card" }, h("h2", {}, title), h("ul", { class: "rows" }, rows));
-  return h("div", { class: "columns" }, card("The result", files),
-    card("For other tools", offered.map((each) => row(each.name, each.about, () => exportAs(job, each)))));
+  const row = (name, about, action) => {
+    const status = h("span", { class: "actions", role: "status" });
+    const start = button("Download", () => action(status).finally(() => fill(status)), {
+      "aria-label": `Download ${name}`,
+    });
+    return h("li", {}, h("span", { class: "grow" }, name, about && h("small", {}, about)), status, start);
+  };
+  const files = Object.entries(job.links.files).map(([name, path]) =>
+    row(name, null, () => download(path, `${stem(job)}-${name}`)),
+  );
+  const offered = EXPORTS.filter(({ format }) =>
+    format === "svg" ? job.links.files["report.html"] : job.analysis === "cells",
+  );
+  const card = (title, rows) =>
+    rows.length > 0 && h("section", { class: "card" }, h("h2", {}, title), h("ul", { class: "rows" }, rows));
+  return h(
+    "div",
+    { class: "columns" },
+    card("The result", files),
+    card(
+      "For other tools",
+      offered.map((each) => row(each.name, each.about, (status) => exportAs(job, each, status))),
+    ),
+  );
 }
 
-async function exportAs(job, { format, file }) {
-  const made = await ended(await post(`${job.links.self}/exports`, { format }));
+/** An export is a job, and so may wait in the queue. It is deleted once it has been fetched. */
+async function exportAs(job, { format, file }, status) {
+  const queued = await post(`${job.links.self}/exports`, { format });
+  const state = h("span");
+  fill(
+    status,
+    state,
+    button("Cancel", () => post(queued.links.cancel), { class: "quiet" }),
+  );
+  const made = await ended(queued, { onchange: (now) => fill(state, stateOf(now)) });
   try {
-    if (made.state !== "succeeded") throw new Error(made.error?.detail ?? "The export was cancelled.");
-    await download(file ? made.links.files[file] : `${made.links.self}/result.zip`, `${stem(job)}-${file ?? `${format}.zip`}`);
+    if (made.state === "cancelled") return;
+    if (made.error) throw new Error(made.error.detail);
+    await download(
+      file ? made.links.files[file] : `${made.links.self}/result.zip`,
+      `${stem(job)}-${file ?? `${format}.zip`}`,
+    );
   } finally {
     await remove(made.links.self);
   }
 }
 
-export function outlineButtons(job) {
+export function outlineButton(job, { statistics }) {
   const input = h("input", { type: "file", required: true, multiple: true });
   const withOutlines = (submit) => async () => {
     const dataset = await upload([...input.files], { masks: true });
@@ -43,16 +77,30 @@ export function outlineButtons(job) {
       throw error;
     });
   };
-  const kept = Object.fromEntries(Object.entries(job.parameters).filter(([name]) => !OF_SEGMENTING.includes(name)));
-  const again = { analysis: "cells", dataset_id: job.dataset_id, labels: job.labels, parameters: { ...kept, outlines: true } };
+  const { nuclei_channel, cells_channel, tracks } = statistics;
+  const kept = { ...readOptions(job.parameters), nuclei_channel, cells_channel, track: tracks !== null };
+  const again = {
+    analysis: "cells",
+    dataset_id: job.dataset_id,
+    labels: job.labels,
+    parameters: { ...kept, outlines: true },
+  };
   return button("Your outlines…", async () => {
-    const made = await ask("Your own outlines", [
-      h("p", {}, "Score this result against outlines that you drew, or measure the cells again within outlines that you corrected."),
-      field("Outlines", input, "A label image, layered or not, or an ImageJ ROI set."),
-    ], {
-      "Score the result": withOutlines((id) => post(`${job.links.self}/scores`, { dataset_id: id })),
-      "Measure them": withOutlines((id) => post("/v1/jobs", { ...again, masks_dataset_id: id })),
-    });
+    const made = await ask(
+      "Your own outlines",
+      [
+        h(
+          "p",
+          {},
+          "Score this result against outlines that you drew, or measure the cells again within outlines that you corrected.",
+        ),
+        field("Outlines", input, "A label image, layered or not, or an ImageJ ROI set."),
+      ],
+      {
+        "Score the result": withOutlines((id) => post(`${job.links.self}/scores`, { dataset_id: id })),
+        "Measure them": withOutlines((id) => post("/v1/jobs", { ...again, masks_dataset_id: id })),
+      },
+    );
     if (made) location.hash = `#/jobs/${made.id}`;
   });
 }

@@ -15,10 +15,13 @@ function control(name, schema) {
   const { type, enum: choices, minimum, maximum } = { ...schema, ...schema.anyOf?.[0] };
   if (name.endsWith("channel")) {
     const element = select([UNSET], { "data-channels": true });
-    return [element, () => (element.value === "" ? undefined : Number(element.value))];
+    return [element, () => element.value || undefined];
   }
   if (choices || type === "boolean") {
-    const options = choices?.map((each) => [JSON.stringify(each), each]) ?? [["true", "Yes"], ["false", "No"]];
+    const options = choices?.map((each) => [JSON.stringify(each), each]) ?? [
+      ["true", "Yes"],
+      ["false", "No"],
+    ];
     const element = select(schema.default === null ? [UNSET, ...options] : options);
     const usual = (element.value = schema.default === null ? "" : JSON.stringify(schema.default));
     return [element, () => (element.value === usual ? undefined : JSON.parse(element.value))];
@@ -37,18 +40,41 @@ export function parameterForm(schema) {
       const [element, value] = control(name, property);
       const hint = property.description?.replaceAll("`", "");
       element.name = name;
-      return { name, value, row: field(property.title, element, hint), basic: schema["x-basic"]?.includes(name) };
+      return {
+        name,
+        value,
+        input: element,
+        row: field(property.title, element, hint),
+        basic: schema["x-basic"]?.includes(name),
+      };
     });
-  const rows = (basic) => h("div", { class: "fields" }, controls.filter((c) => !!c.basic === basic).map((c) => c.row));
+  const rows = (basic) =>
+    h(
+      "div",
+      { class: "fields" },
+      controls.filter((c) => !!c.basic === basic).map((c) => c.row),
+    );
   const element = h("div", {}, rows(true), h("details", {}, h("summary", {}, "Advanced settings"), rows(false)));
   return {
     element,
     values: () => Object.fromEntries(controls.map((c) => [c.name, c.value()]).filter(([, v]) => v !== undefined)),
-    setChannels(names) {
+    /** Fields that `values` lacks go back to their defaults. */
+    setValues(values) {
+      for (const { name, input } of controls) {
+        const value = values[name] ?? (input.options ? schema.properties[name].default : null);
+        if ("channels" in input.dataset && value !== null) input.add(new Option(value, value));
+        input.value =
+          value === null ? "" : input.options && !("channels" in input.dataset) ? JSON.stringify(value) : value;
+      }
+    },
+    /** By name, since files may hold the same channels in another order. `lists` has each file's. */
+    setChannels(lists) {
+      const named = lists.flatMap((names) => names.map((name, c) => (names.indexOf(name) === c ? name : `${c}`)));
       for (const list of element.querySelectorAll("[data-channels]")) {
         const { value } = list;
-        fill(list, [...select([UNSET, ...names.map((name, c) => [c, name === `${c}` ? name : `${c}: ${name}`])]).children]);
-        list.value = value < names.length ? value : "";
+        const offered = [...new Set([...named, ...(/^\d+$/.test(value) ? [value] : [])])];
+        fill(list, [...select([UNSET, ...offered.map((name) => [name, name])]).children]);
+        list.value = offered.includes(value) ? value : "";
       }
     },
   };

@@ -10,6 +10,7 @@ from core.cells.tracking.links import REACH
 
 # What the user says of a sighting: its `label`, or 0; and the centre and the width of its outline.
 CLAIM = np.dtype([("label", "i8"), ("at", "f4", 2), ("width", "f4")])
+MOST_JUMPS = 0.1  # Of all steps. Fewer are a user's own corrections, or slips.
 
 
 class Identities(NamedTuple):
@@ -17,32 +18,37 @@ class Identities(NamedTuple):
 
     ids: np.ndarray
     parents: dict[int, int] | None
-    warnings: list[str]
 
 
-def identities(sightings: np.ndarray, claims: np.ndarray, frames: int, radius: float, tracked: bool) -> Identities:
-    doubt = _doubt(sightings["t"], claims, REACH * radius if tracked else np.inf)
-    warnings = [f"The cells were numbered anew, because {doubt}."] if doubt else []
-    labels = claims["label"] * (not doubt)
+def trusted_labels(
+    sightings: np.ndarray, claims: np.ndarray, radius: float, tracked: bool, named: bool
+) -> tuple[np.ndarray, list[str]]:
+    """The labels if they are ids, and else zeros; with any warning. A label that was `named` by hand is meant."""
+    labels, times = claims["label"], sightings["t"]
+    rows = np.argsort(labels, kind="stable")
+    earlier, later = rows[:-1], rows[1:]
+    same, elapsed = (labels[earlier] == labels[later]) & (labels[later] > 0), times[later] - times[earlier]
+    steps = np.minimum(*(np.linalg.norm(at[later] - at[earlier], axis=1) for at in (claims["at"], sightings["at"])))
+    jumps = later[same & tracked & (steps > np.maximum(REACH * radius, claims["width"][later]) * elapsed)]
+    twice = later[same & (elapsed == 0)]
+    if not len(twice) and not len(jumps):
+        return labels, []
+    row, cause = (twice.min(), "is used twice") if len(twice) else (jumps.min(), "jumps further than a cell moves")
+    doubt = f"Label {labels[row]} {cause} in frame {times[row]}"
+    # Tools that segment each frame alone number its cells from 1, as they come.
+    dealt = (labels <= np.bincount(times)[times]).all() or len(jumps) > MOST_JUMPS * same.sum()
+    if len(twice) or (dealt and not named):
+        return np.zeros_like(labels), [f"{doubt}, so the labels are no ids. The cells were numbered anew."]
+    return labels, [f"{doubt}. It was taken for one cell all the same."]
+
+
+def identities(sightings: np.ndarray, labels: np.ndarray, frames: int, radius: float, tracked: bool) -> Identities:
+    """`labels` is 0 for an outline that has none."""
     if not tracked:
-        return Identities(_numbered(sightings["t"], labels), None, warnings)
+        return Identities(_numbered(sightings["t"], labels), None)
     lineage = follow(sightings, frames, radius)
     ids = _completed(lineage, labels)
-    return Identities(ids, _parents(lineage, ids), warnings)
-
-
-def _doubt(times: np.ndarray, claims: np.ndarray, reach: float) -> str | None:
-    """Why the labels cannot be ids. Tools that segment each frame alone number its cells as they come."""
-    rows = np.argsort(claims["label"], kind="stable")
-    rows = rows[claims["label"][rows] > 0]
-    same, elapsed = np.diff(claims["label"][rows]) == 0, np.diff(times[rows])
-    steps = np.linalg.norm(np.diff(claims["at"][rows], axis=0), axis=1)
-    jumps = steps > np.maximum(reach, claims["width"][rows[1:]]) * elapsed.clip(1)
-    for wrong, cause in ((elapsed == 0, "is used twice"), (jumps, "jumps to another cell")):
-        if (same & wrong).any():
-            row = rows[1:][same & wrong].min()
-            return f"label {claims['label'][row]} {cause} in frame {times[row]}"
-    return None
+    return Identities(ids, _parents(lineage, ids))
 
 
 def _numbered(times: np.ndarray, labels: np.ndarray) -> np.ndarray:

@@ -10,9 +10,10 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from core.comparable import Histogram, Measure
-from core.follow_ups.compare.design import Design, Member, natural
+from core.follow_ups.compare.design import Design, Member
 from core.follow_ups.compare.models import Test
 from core.follow_ups.compare.wording import p_value, title_of
+from core.images.names import natural
 from core.results.figures import PALETTE, panels
 from core.results.report import Picture
 

@@ -17,6 +17,9 @@ class CompareParameters(Parameters):
     )
     paired: bool = Field(True, description="Whether replicates of one name belong together, as those of one day do.")
     measures: list[str] = Field([], description="Those to test. Unset, the analysis's main ones.")
+    names: str | None = Field(
+        None, max_length=200, description="Takes labels from each input's name, as `{condition}_{replicate}*` does."
+    )
     relabel: dict[str, dict[str, str]] = Field(
         {}, description="Labels to use in place of a result's own, by its job's id or its folder."
     )

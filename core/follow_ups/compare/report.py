@@ -22,8 +22,7 @@ def draw(design: Design, found: CompareStatistics) -> Report:
     tables = [_tests(found.tests)] * bool(found.tests)
     tables += [Table("Measures", "Mean ± SD of the n replicates' means.", ["", *found.conditions], group_rows(found))]
     pictures = [superplots(design, found.tests), *histograms(design)]
-    title = f"{', '.join(found.conditions[1:])} against {found.control}"
-    return Report(title, headline, pictures, _methods(found), tables)
+    return Report(design.title, headline, pictures, _methods(found), tables)
 
 
 def _tests(tests: list[Test]) -> Table:

@@ -9,10 +9,12 @@ from pydantic import BaseModel
 
 from core.analysis import Outcome
 from core.comparable import Measure
-from core.follow_ups.compare.design import UNLABELLED, Design, design_of, natural
+from core.follow_ups.compare.design import Design, design_of
 from core.follow_ups.compare.inference import UntestableError, adjusted, contrast
+from core.follow_ups.compare.labels import UNLABELLED
 from core.follow_ups.compare.models import CompareParameters, CompareStatistics, Group, Test
 from core.follow_ups.follow_up import Task
+from core.images.names import natural
 from core.results.report import Report
 from core.results.tables import write_table
 

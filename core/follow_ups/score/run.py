@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from core.analysis import Outcome
-from core.cells.outlined import Outlined, in_clumps, labelled_cells, users_outlines
+from core.cells.outlined import Outlined, in_clumps, labelled_cells
 from core.cells.rows import packed
 from core.cells.score import score
+from core.cells.users_outlines import UsersOutlines
 from core.errors import UnusableError
 from core.follow_ups.follow_up import Task
 from core.follow_ups.score.models import Agreement, ScoreParameters, ScoreStatistics
@@ -33,9 +34,9 @@ class ScoreRow(NamedTuple):
 def run(task: Task[ScoreParameters]) -> Outcome[ScoreStatistics]:
     assert task.outlines
     cells, rows, found_count = task.results[0].mask("cells"), [], 0
-    outlines = users_outlines(task.outlines, cells.info.sizes.T)
+    outlines = UsersOutlines(task.outlines, cells.info.sizes.T)
     for t in task.progress.over(range(cells.info.sizes.T), "Scoring frames"):
-        if truth := outlines(t):
+        if truth := outlines.in_frame(t):
             found = labelled_cells(cells, t)
             rows += _rows(t, found, truth, (cells.info.sizes.Y, cells.info.sizes.X))
             found_count += len(found)
@@ -58,7 +59,7 @@ def run(task: Task[ScoreParameters]) -> Outcome[ScoreStatistics]:
 
         return draw(statistics, scores)
 
-    return Outcome(statistics, [], report)
+    return Outcome(statistics, outlines.warnings, report)
 
 
 def _rows(t: int, found: list[Outlined], truth: list[Outlined], shape: tuple[int, int]) -> list[ScoreRow]:

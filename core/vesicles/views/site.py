@@ -6,7 +6,6 @@ from core.errors import UnusableError
 from core.images.image import Image
 from core.results.stored import Stored
 from core.vesicles.fits import FITS, read_fit
-from core.vesicles.parameters import vesicle_channel
 from core.vesicles.sites import SiteGrid
 from core.vesicles.views.models import SiteQuery, SiteTrace
 
@@ -29,7 +28,7 @@ def site_trace(result: Stored, query: SiteQuery, image: Image | None) -> SiteTra
 
 def _signals(result: Stored, image: Image, grid: SiteGrid, site: int, frames: range) -> list[np.ndarray]:
     """The site follows the cell's drift. Only its own slices are read."""
-    channel = vesicle_channel(image.info, result.summary.parameters)
+    channel = result.summary.statistics.channel
     spans = (range(*span.indices(length)) for span, length in zip(grid.voxels_of(site), grid.volume, strict=True))
     voxels = np.array(np.meshgrid(*spans, indexing="ij")).reshape(3, -1)
     voxels = voxels[:, :: voxels.shape[1] // MOST_VOXELS + 1]

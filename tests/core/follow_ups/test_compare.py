@@ -83,7 +83,9 @@ def test_one_movie_given_thrice_is_not_three_replicates(result, follow):
         ({"input__interval_s": 1.0}, "frame interval.*0.5 s.*1 s"),
         ({"input__interval_s": None}, "unit of passage_rate"),
         ({"statistics__site_um": [0.9, 0.8, 0.8]}, "site size.*0.48.*0.8"),
-        ({"labels__condition": "A"}, "both 'A' and 'a'"),
+        ({"labels__condition": "A"}, "both 'a' and 'A'"),
+        ({"labels__replicate": "01"}, "both '1' and '01'"),
+        ({"labels__condition": "a", "input__checksum": "0", "statistics__passages": 1}, "one sample"),
         ({"labels__condition": "a"}, "needs two or more"),
         ({"labels__replicate": ""}, "result-1.*no label 'replicate'"),
         ({"statistics__passages": "many"}, "statistics.passages"),
@@ -92,6 +94,14 @@ def test_one_movie_given_thrice_is_not_three_replicates(result, follow):
 def test_what_cannot_be_compared_is_refused_by_name(result, follow, other, cause):
     with pytest.raises(UnusableError, match=cause):
         follow("compare", [result("a", 1), result("b", 1, **other)])
+
+
+def test_labels_come_from_the_files_names_and_a_guessed_control_is_said(result, follow):
+    names = [f"{name}_day{day}_cell 2.ome.tif" for name in ("siRab6", "1.5uM") for day in (1, 2, 10)]
+    results = [result(None, None, n**2 + 1, input__files=[name]) for n, name in enumerate(names)]
+    summary = follow("compare", results, names="{condition}_day{replicate}_*", measures=["speed"])[0]
+    assert (summary.statistics.conditions, summary.statistics.tests[0].pairs) == (["1.5uM", "siRab6"], 3)
+    assert summary.warnings == ["1.5uM was taken for the control. If it is not, name the one that is."]
 
 
 def test_vesicles_are_not_compared_with_cells(result, encounter, follow):

@@ -57,6 +57,32 @@ def test_each_part_of_a_thresholded_mask_is_a_cell(squares, follow, tmp_path):
     assert (s.outlines, s.jaccard) == (2, 1)
 
 
+def discs(count):
+    labels = np.zeros((50, 120), np.uint8)
+    for n in range(count):
+        labels[disk((20, 10 + 20 * n), 7)] = n + 1
+    return labels
+
+
+@pytest.mark.parametrize(
+    ("layers", "cells", "warning"),
+    [
+        ([discs(5) > 0, 255 * (np.roll(discs(4), 7) > 0)], 9, ""),
+        ([discs(5), discs(5) * (np.arange(120) % 20 > 6), discs(2)], 5, ""),
+        ([discs(5), np.roll(discs(2), 7)], 7, "numbered anew"),
+        ([discs(5), np.roll(discs(5) == 4, 6) * 4], 5, ""),
+        ([discs(5), np.roll(discs(1), 1) * 9], 6, "nearly one"),
+        ([discs(5) + (np.arange(6000) == 5900).reshape(50, 120) * 2], 5, "far away"),
+    ],
+    ids=["thresholded layers", "slices", "numbered by layer", "extended on a layer", "redrawn beside", "stray pixel"],
+)
+def test_each_cell_counts_once_however_it_was_labelled(tmp_path, layers, cells, warning):
+    outlines = saved(tmp_path / "outlines.tif", np.array(layers, np.uint8), photometric="minisblack")
+    summary = measure(saved(tmp_path / "blank.tif", discs(0)), outlines, tmp_path / "out")[0]
+    assert (summary.statistics.cells, len(summary.warnings)) == (cells, bool(warning))
+    assert warning in "".join(summary.warnings)
+
+
 @pytest.mark.parametrize("kind", ["ome", "unnamed", "imagej", "float", "large"])
 def test_the_way_that_labels_are_saved_does_not_change_the_score(encounter, follow, tmp_path, kind):
     truth = layered(encounter[0])
@@ -90,6 +116,7 @@ def test_time_that_is_saved_as_slices_is_time_and_empty_frames_are_not_scored(en
     [
         (np.ones((40, 120), np.uint8), "120 × 40 pixels, but the image is 120 × 50"),
         (np.zeros((50, 120), np.uint8), "empty"),
+        (255 * (discs(5) == 0).astype(np.uint8), "inverted"),
         (np.random.default_rng(0).integers(0, 255, (50, 120), np.uint8), "looks like a picture"),
         (np.pad(np.ones((9, 9, 1), np.uint8), ((9, 32), (9, 102), (0, 0))) * np.uint8([9, 80, 200]), "in colour"),
     ],
@@ -142,6 +169,17 @@ def test_labels_that_are_dealt_anew_in_each_frame_are_not_taken_for_ids(tmp_path
     )
     assert summary.statistics.mean_speed_px_per_frame == pytest.approx(1)
     assert "numbered anew" in summary.warnings[0]
+
+
+def test_an_id_in_an_rois_name_holds_however_far_the_cell_goes(tmp_path):
+    rois = [
+        roifile.ImagejRoi(roitype=roifile.ROI_TYPE.RECT, name=f"000{t}-cell-0001", left=x, right=x + 20, bottom=20)
+        for t, x in ((1, 5), (2, 150))
+    ]
+    roifile.roiwrite(tmp_path / "rois.zip", rois)
+    blank = saved(tmp_path / "blank.tif", np.zeros((2, 40, 200), np.uint8))
+    summary, cells = measure(blank, tmp_path / "rois.zip", tmp_path / "out")
+    assert (list(cells.cell), summary.masks.files) == ([1, 1], ["rois.zip"])
 
 
 def test_outlines_do_not_pass_for_nuclei_and_foreground(encounter, tmp_path):

@@ -1,0 +1,129 @@
+"""The cells that a user outlined, however their tool numbered and stacked them, and what looks like a slip."""
+
+from collections import defaultdict
+from functools import reduce
+
+import numpy as np
+
+from core.cells.outlined import Outlined, labelled_patches
+from core.cells.parameters import planes_are_frames
+from core.cells.patch import Patch, intersection
+from core.cells.score import overlaps
+from core.errors import UnusableError
+from core.images.image import Image
+from core.images.info import ROI_SET
+from core.images.rois import UNNAMED
+
+# Of their boxes. Even cells with long arms fill a tenth; the grey levels of a photograph are strewn all over it.
+LEAST_FILL = 0.04
+MANY_PARTS, SIZEABLE = 4, 0.1  # A label with this many parts, each this share of the largest, marks many cells.
+SLICES = 0.7  # Of the smaller. Slices of one cell share more; two cells that overlap share less.
+ALIKE = 0.8  # Jaccard index
+
+Layer = dict[int, Patch]
+
+
+class UsersOutlines:
+    """Over a movie of that many `frames`. `warnings` gains the first slip of each kind as frames are read."""
+
+    def __init__(self, given: Image, frames: int) -> None:
+        self._given, self._frames, self._slips = given, frames, dict[str, tuple[int, str]]()
+        self._rois = given.info.format == ROI_SET
+        self._thresholded = not self._rois and self._has_one_label()
+
+    @property
+    def warnings(self) -> list[str]:
+        return [message for _, message in sorted(self._slips.values())]
+
+    def in_frame(self, t: int) -> list[Outlined]:
+        layers = self._layers(t)
+        if self._rois:
+            cells = [Outlined(label * (label < UNNAMED), body) for layer in layers for label, body in layer.items()]
+        else:
+            _check_are_labels(layers, self._given.plane(0, 0, 0).shape, t, self._thresholded)
+            cells = _united([self._parted(layer) for layer in layers])
+        self._look_for_slips(cells, t)
+        return sorted(cells, key=lambda cell: cell.id)
+
+    def _layers(self, t: int) -> list[Layer]:
+        sizes = self._given.info.sizes
+        if self._frames == 1:  # Whatever the file calls its planes.
+            places = list(np.ndindex(sizes.T, sizes.Z, sizes.C))
+        elif planes_are_frames(self._frames, self._given.info):
+            places = [(0, *divmod(t, sizes.C))]
+        else:
+            places = [(t, *at) for at in np.ndindex(sizes.Z, sizes.C)]
+        return [labelled_patches(self._given.plane(*at), t) for at in places]
+
+    def _has_one_label(self) -> bool:
+        seen: set[int] = set()
+        for t in range(self._frames):
+            seen.update(*self._layers(t))
+            if len(seen) > 1:
+                return False
+        return True
+
+    def _parted(self, layer: Layer) -> list[Outlined]:
+        """A value that stands for "cell", and not for one cell, makes a cell of each part."""
+        cells = []
+        for label, patch in layer.items():
+            parts = patch.parts()
+            areas = np.array([part.area for part in parts])
+            shared = self._thresholded or (areas >= SIZEABLE * areas.max()).sum() >= MANY_PARTS
+            cells += [Outlined(0, part) for part in parts] if shared else [Outlined(label, patch)]
+        return cells
+
+    def _look_for_slips(self, cells: list[Outlined], t: int) -> None:
+        bodies = [cell.body for cell in cells]
+        for a, b, common in overlaps(bodies, bodies).T.tolist():
+            if a < b and common == bodies[a].area == bodies[b].area:
+                raise UnusableError(
+                    f"The outline {_place(bodies[a], t)} is there twice. Delete one or, if the file is in colour, "
+                    "save the labels themselves."
+                )
+            if a < b and common > ALIKE * (bodies[a].area + bodies[b].area - common):
+                self._note("alike", t, f"Two outlines {_place(bodies[a], t)} are nearly one, but count as two cells.")
+        for body in bodies:
+            largest = max(body.parts(), key=lambda part: part.area)
+            if max(body.mask.shape) > 2 * max(largest.mask.shape):
+                self._note("apart", t, f"The cell {_place(largest, t)} has a part far away, which counts as its own.")
+
+    def _note(self, kind: str, t: int, message: str) -> None:
+        self._slips[kind] = min(self._slips.get(kind, (t, message)), (t, message))
+
+
+def _place(body: Patch, t: int) -> str:
+    return f"at x={body.centre[1]:.0f}, y={body.centre[0]:.0f} in frame {t}"
+
+
+def _check_are_labels(layers: list[Layer], shape: tuple[int, ...], t: int, thresholded: bool) -> None:
+    patches = [patch for layer in layers for patch in layer.values()]
+    fills = [patch.area / patch.mask.size for patch in patches]
+    if not thresholded and len(fills) > 2 * len(layers) and np.median(fills) < LEAST_FILL:
+        raise UnusableError(f"Frame {t} of the outlines looks like a picture. Give each cell a number of its own.")
+    for patch in patches:
+        if patch.mask.shape == shape and np.r_[patch.mask[[0, -1]].flat, patch.mask[:, [0, -1]].flat].mean() > 0.5:
+            raise UnusableError(
+                f"In frame {t} of the outlines the background is not 0. If they are inverted, invert them."
+            )
+
+
+def _united(layers: list[list[Outlined]]) -> list[Outlined]:
+    """Pieces of one label on several layers are one cell, unless each layer numbers its own cells from 1."""
+    pieces: dict[int, list[Patch]] = defaultdict(list)
+    for layer in layers:
+        for cell in layer:
+            pieces[cell.id].append(cell.body)
+    unnamed = [Outlined(0, body) for body in pieces.pop(0, [])]
+    from_one = all(max((cell.id for cell in layer), default=0) <= len(layer) for layer in layers)
+    shares = [intersection(a, b) / min(a.area, b.area) for a, b, *_ in (each for each in pieces.values() if each[1:])]
+    separate = from_one and bool(shares) and np.median(shares) < SLICES
+    return unnamed + [
+        Outlined(label, body) for label, each in pieces.items() for body in (each if separate else _joined(each))
+    ]
+
+
+def _joined(pieces: list[Patch]) -> list[Patch]:
+    """As one, if they then make no more parts than the most broken of them has."""
+    whole = reduce(Patch.union, pieces)
+    return [whole] if len(pieces) == 1 or len(whole.parts()) <= max(len(each.parts()) for each in pieces) else pieces
