@@ -90,9 +90,8 @@ class JsonField:
 
     def end(self) -> None:
         try:
-            self.value = (
-                self._text.decode() if self._text.startswith(b"http") else json.loads(self._text)
-            )  # A bare URL.
+            bare_url = self._text.startswith(b"http")
+            self.value = self._text.decode() if bare_url else json.loads(self._text)
         except (ValueError, RecursionError) as error:
             raise UnusableError(f"Field '{self._name}' is not JSON: {error}.") from None
 

@@ -1,6 +1,9 @@
-"""What a user would pick instead of vesigram for cells."""
+"""What a user would pick instead of vesigram for cells. Run with a movie's path, it segments that."""
+
+import sys
 
 import numpy as np
+import tifffile
 from centrosome.propagate import propagate
 from scipy import ndimage
 from skimage import feature, filters, segmentation
@@ -26,3 +29,8 @@ def by_cellprofiler_recipe(red, green, radius=9):
     nuclei = segmentation.watershed(-depth, tops, mask=blobs)
     smooth = ndimage.gaussian_filter(green.astype(float), 1)
     return by_propagate(green, nuclei, ndimage.binary_fill_holes(smooth > filters.threshold_li(smooth)) | (nuclei > 0))
+
+
+if __name__ == "__main__":
+    for page in tifffile.TiffFile(sys.argv[1]).pages:
+        by_cellprofiler_recipe(*np.moveaxis(page.asarray(), -1, 0)[:2])

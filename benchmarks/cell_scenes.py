@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from core.analysis import Task
-from core.cells.analyse import segment, survey
+from core.cells.analyse import analyse
 from core.cells.parameters import CellParameters
 from core.cells.score import score
 from core.cells.setup import set_up
@@ -27,8 +27,8 @@ def segmented(pixels, masks=None, **settings):
     """The segmentation of each frame of a TZCYX array."""
     task = Task(Image.of(pixels), None if masks is None else Image.of(masks), CellParameters(**settings), Path())
     with tempfile.TemporaryFile() as file:
-        known = survey(task, set_up(task.image, task.masks, task.parameters), Spool(file))
-        return [segment(known, t) for t in range(len(pixels))]
+        cells = analyse(task, set_up(task.image, task.masks, task.parameters), Spool(file))
+        return [cells.frame(t) for t in range(len(pixels))]
 
 
 def jaccards(bodies, truth):

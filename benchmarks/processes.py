@@ -1,31 +1,19 @@
-"""Times the command line as a whole process."""
+"""Times whole processes."""
 
-import os
-import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from pathlib import Path
+
+import numpy as np
+
+VESIGRAM = [sys.executable, "-m", "vesigram"]
 
 
-def timed_run(analysis, path, *options, repeats=3):
-    """The median seconds and the peak megabytes of `vesigram run`, without its report."""
-    runs = []
-    for _ in range(repeats):
-        with tempfile.TemporaryDirectory() as folder:
-            runs.append(
-                timed(
-                    [sys.executable, "-m", "vesigram", "run", analysis, path, "--out", folder, "--no-report", *options]
-                )
-            )
-    return statistics.median(seconds for seconds, _ in runs), max(megabytes for _, megabytes in runs)
-
-
-def timed(command):
-    """Seconds and peak megabytes."""
+def timed(command, **options):
+    """Seconds and peak megabytes. The memory of any children is not counted."""
     start, peak = time.perf_counter(), 0
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, **options)
     while process.poll() is None:
         peak = max(peak, _peak_kilobytes(process.pid))
         time.sleep(0.01)
@@ -34,7 +22,17 @@ def timed(command):
     return time.perf_counter() - start, peak / 1024
 
 
+def in_turns(*commands, rounds=3):
+    """The median seconds and megabytes of each. They take turns, so a machine that slows is fair to all."""
+    return np.median([[timed(command()) for command in commands] for _ in range(rounds)], axis=0)
+
+
 def _peak_kilobytes(pid):
     """From Linux. getrusage would count the memory of this process, from which the child was forked."""
-    lines = Path(os.sep, "proc", str(pid), "status").read_text().splitlines()
-    return max((int(line.split()[1]) for line in lines if line.startswith("VmHWM")), default=0)
+    with open(f"/proc/{pid}/status") as status:  # noqa: PTH123
+        return max((int(line.split()[1]) for line in status if line.startswith("VmHWM")), default=0)
+
+
+def without_report(analysis, path):
+    """Makes the command line of a run, into a new folder beside `path` each time."""
+    return lambda: [*VESIGRAM, "run", analysis, path, "--no-report", "--out", tempfile.mkdtemp(dir=path.parent)]

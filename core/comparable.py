@@ -22,8 +22,8 @@ class Measure:
     value: float | None
     tested: bool = False
     """Whether by default. Each further test costs the others power, so only the main questions are."""
-    points: tuple[str, str] | None = None
-    """The table and column of the single observations behind it."""
+    points: tuple[str, ...] = ()
+    """The table and column of the single observations behind it, then any columns that are true of those left out."""
 
 
 @dataclass(frozen=True)

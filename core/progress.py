@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable, Iterator, Sized
 from dataclasses import dataclass
 from typing import TypeVar
 
+COMPILING = "Compiling kernels, once for this installation"
+
 T = TypeVar("T")
 
 

@@ -1,6 +1,5 @@
 """One analysis from files to a result folder. The command line and the worker both call this."""
 
-import pkgutil
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -48,11 +47,14 @@ def check(analysis: Analysis, image: ImageInfo, masks: ImageInfo | None, paramet
 
 def run(request: Request, out: Path, progress: Progress | None = None) -> Summary:
     """Write the result into `out`, which must be absent or empty. It appears whole or not at all."""
+    from core.kernels import loaded  # Not at the top: the API imports this module, and has no use for numba.
+
     analysis = analysis_named(request.analysis)
     with _opened(request) as (image, masks, parameters), staged(out) as folder, ThreadPoolExecutor(1) as pool:
         checksum = pool.submit(lambda: request.checksum or checksum_of(request.files))
         task = Task(image, masks, parameters, folder, progress or Progress())
-        outcome: Outcome = pkgutil.resolve_name(analysis.function)(task)
+        with loaded(analysis.function, task.progress) as analyse:
+            outcome: Outcome = analyse(task)
         summary = analysis.summary(
             analysis=analysis.name,
             labels=request.labels,

@@ -1,9 +1,8 @@
 import os
 import time
 
-PATIENCE_S = float(
-    os.environ.get("TEST_PATIENCE_S", 150)
-)  # Bounds a hang. The first job of all also compiles the kernels.
+# Bounds a hang. The first job of all also compiles the kernels.
+PATIENCE_S = float(os.environ.get("TEST_PATIENCE_S", 150))
 
 
 def until(condition):

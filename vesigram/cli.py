@@ -96,7 +96,7 @@ def run(
     import core.run
     from core.progress import Progress
     from vesigram.bars import progress_bars
-    from vesigram.text import describe_result
+    from vesigram.text import describe_result, saying_when_compiling
 
     if masks and outlines:
         raise UnusableError("Give --masks or --outlines, not both.")
@@ -109,7 +109,7 @@ def run(
         report=report,
     )
     with progress_bars() as listener:
-        summary = core.run.run(request, out, Progress(listener))
+        summary = core.run.run(request, out, Progress(saying_when_compiling(listener)))
     print(describe_result(summary.model_dump(mode="json"), out))
 
 

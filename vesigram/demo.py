@@ -9,8 +9,9 @@ from app.server import serving
 from core.analyses import ANALYSES
 from core.analysis import Analysis
 from core.errors import UnusableError
+from vesigram.bars import progress_bars
 from vesigram.client import Client
-from vesigram.text import describe_against_truth
+from vesigram.text import describe_against_truth, saying_when_compiling
 from worker.settings import Settings
 
 QUIET: dict = {"require_keys": False, "log_level": "WARNING"}
@@ -18,7 +19,7 @@ QUIET: dict = {"require_keys": False, "log_level": "WARNING"}
 
 def demonstrate(out: Path) -> None:
     folder = _new_folder(out)
-    print("Starting the service. The first run also compiles its kernels, and so takes longer.", flush=True)
+    print("Starting the service.", flush=True)
     with (
         tempfile.TemporaryDirectory(prefix="vesigram-") as data,
         # Whatever the environment says, the demo stays out of a real service's database.
@@ -33,7 +34,8 @@ def _show(client: Client, analysis: Analysis, folder: Path) -> None:
     print(f"\n{analysis.name}: {analysis.description}", flush=True)
     image, result = folder / f"{analysis.name}.tif", folder / analysis.name
     truth = pkgutil.resolve_name(analysis.example)(image)
-    found = client.run(analysis.name, image)
+    with progress_bars() as listener:
+        found = client.submit(analysis.name, image).wait(saying_when_compiling(listener))
     found.save(result)
     print(describe_against_truth(found.statistics, truth))
     print(f"  Image:  {image}\n  Report: {result / 'report.html'}", flush=True)

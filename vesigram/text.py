@@ -1,6 +1,7 @@
 """What the commands print."""
 
 import json
+import threading
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,20 @@ from core.analysis import Analysis
 from core.follow_ups.compare.models import CompareStatistics
 from core.follow_ups.compare.wording import effect_of, group_rows, p_value
 from core.images.info import ImageInfo
+from core.progress import COMPILING
+from vesigram.bars import Listener
+
+
+def saying_when_compiling(listener: Listener) -> Listener:
+    """It takes half a minute, which needs a word even where no progress bar is drawn."""
+    said = threading.Lock()  # Taken once, by whichever thread is first.
+
+    def listen(stage: str, done: int, total: int) -> None:
+        if stage == COMPILING and said.acquire(blocking=False):
+            print(f"{COMPILING}.", flush=True)
+        listener(stage, done, total)
+
+    return listen
 
 
 def describe_image(info: ImageInfo) -> str:

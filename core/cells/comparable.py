@@ -17,7 +17,7 @@ def comparable_cells(summary: Summary) -> Comparable:
     time = "s" if interval else "frames"
     contact = getattr(s, f"mean_contact_{time}") if tracked else None
     measures = [
-        measure("area", area, area_column, "cells"),
+        Measure("area", area, getattr(s, f"mean_{area_column}"), True, ("cells", area_column, "touches_border")),
         measure("speed", *speed, "tracks"),
         # It falls as tracks grow longer, even where cells move alike.
         measure("straightness", "", "straightness", "tracks", tested=False),

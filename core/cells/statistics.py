@@ -15,7 +15,7 @@ class CellStatistics(BaseModel):
     junctions: int = Field(ge=0, description="Junctions on the boundaries of clumps.")
     regions_without_nucleus: int = Field(ge=0, description="Foreground regions not counted as cells.")
     nuclei_without_cell: int = Field(ge=0, description="Nuclei wholly outside the foreground.")
-    mean_area_px: float | None = Field(description="Mean area of a cell, shared part included, in pixels.")
+    mean_area_px: float | None = Field(description="Of the cells that no edge cuts, shared parts included.")
     mean_area_um2: float | None = Field(description="The same in µm².")
     mean_shared_area_px: float | None = Field(
         description="Mean area that a cell in a clump shares with others, in pixels."

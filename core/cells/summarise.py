@@ -19,6 +19,7 @@ def summarise(
 ) -> CellStatistics:
     cells, clumps = measures.cells, measures.clumps
     clumped = cells[cells["clump"] != NO_CLUMP]
+    whole = cells[~cells["touches_border"]]
     pixel_um2 = info.pixel_um and info.pixel_um**2
     tracks, steps = moves.tracks, moves.tracks["measured_frames"].sum()
     speed = float(tracks["path_length_px"].sum() / steps) if steps else None
@@ -33,8 +34,8 @@ def summarise(
         junctions=len(measures.junctions),
         regions_without_nucleus=measures.regions_without_nucleus,
         nuclei_without_cell=measures.nuclei_without_cell,
-        mean_area_px=_mean(cells["area_px"], 1),
-        mean_area_um2=_mean(cells["area_px"], pixel_um2),
+        mean_area_px=_mean(whole["area_px"], 1),
+        mean_area_um2=_mean(whole["area_px"], pixel_um2),
         mean_shared_area_px=_mean(clumped["shared_area_px"], 1),
         mean_shared_area_um2=_mean(clumped["shared_area_px"], pixel_um2),
         tracks=len(tracks) if parameters.tracked else None,

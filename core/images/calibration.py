@@ -8,6 +8,7 @@ from core.images.info import ReadOptions
 from core.images.stack import Stack
 
 UNEVEN = 0.1  # Of the interval. Cameras jitter by far less.
+MOSTLY = 0.8  # Of the steps.
 
 
 def pixel_size(stack: Stack, options: ReadOptions) -> tuple[float | None, list[str]]:
@@ -27,10 +28,13 @@ def interval(stack: Stack, frames: int, options: ReadOptions) -> tuple[float | N
         return stack.interval_s, []
     if not (steps > 0).all():
         return stack.interval_s, [f"The time stamps do not rise after frame {np.argmin(steps > 0)}, and were not used."]
-    mean = float(f"{steps.mean():.6g}")
-    if np.abs(steps - mean).max() <= UNEVEN * mean:
-        return mean, []
-    return mean, [
+    usual = steps[np.abs(steps - np.median(steps)) <= UNEVEN * np.median(steps)]
+    # A few pauses, as for adding a drug, must not stretch every sojourn and slow every speed.
+    paused = len(usual) >= MOSTLY * len(steps)
+    used = float(f"{(usual if paused else steps).mean():.6g}")
+    if len(usual) == len(steps):
+        return used, []
+    return used, [
         f"The frames are unevenly spaced, from {steps.min():.4g} to {steps.max():.4g} s apart (most after frame "
-        f"{steps.argmax()}). Times and speeds use their mean of {mean:.4g} s."
+        f"{steps.argmax()}). Times and speeds use the {'usual' if paused else 'mean'} step of {used:.4g} s."
     ]

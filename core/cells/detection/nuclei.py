@@ -13,10 +13,8 @@ SMOOTHING = 0.22  # radii: closes the gaps between the chromocentres of one nucl
 EDGE, PLATEAU = 0.4, 0.75  # Shares of the brightest value near by: the outline, and where the top is flat.
 LEAST_SIGMAS = 9  # A nucleus stands this far above the noise, which smoothing leaves twice as high in a corner.
 DIMMEST = 0.2  # Of a typical nucleus's light. What is dimmer has mostly bled through from the cell channel.
-CORE, WAIST = (
-    0.6,
-    0.75,
-)  # Two full-sized discs above this brightness are two nuclei if their waist is below this share.
+# Two full-sized discs above this brightness are two nuclei if their waist is below this share.
+CORE, WAIST = 0.6, 0.75
 SMALLEST = 0.25  # Of a typical nucleus's area.
 CLOSEST, SADDLE = (1.1, 0.85)  # Two tops are two nuclei if this many radii apart, with a dip below this share between.
 

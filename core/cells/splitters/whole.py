@@ -16,7 +16,7 @@ from core.cells.clumps import Clump
 from core.cells.detection.planes import disk
 from core.cells.growth import grown
 from core.cells.junctions import Junction
-from core.cells.patch import Patch, patches_of
+from core.cells.patch import Patch, intersection, patches_of
 from core.cells.splitters.memory import Memory, remembered
 from core.cells.splitters.rays import Maps, Prices, inside_chances
 from core.cells.splitters.split import Split
@@ -54,7 +54,7 @@ class _Cell:
 def split_whole(clump: Clump, light: np.ndarray, radius: float, memories: Sequence[Sequence[Memory]] = ()) -> Split:
     """`light` is the frame's cell channel without background. `memories` are each cell's shapes when alone."""
     mask, light = clump.patch.mask, np.ascontiguousarray(light[clump.patch.box])
-    seeds, costs = _seeds(clump), _crossing_costs(light, radius)
+    seeds, costs = _painted(clump.nuclei, clump.patch), _crossing_costs(light, radius)
     first_shares = grown(seeds, mask | (seeds > 0), costs)
     cells = [
         _first_guess(clump, label, part, first_shares, light, radius)
@@ -84,12 +84,12 @@ def _overrule(cells: list[_Cell], mask: np.ndarray) -> None:
     _given_cover(cells, mask.shape)
 
 
-def _seeds(clump: Clump) -> np.ndarray:
-    """Each nucleus's label, in the clump's box."""
-    seeds, last = np.zeros(clump.patch.mask.shape, np.int32), np.subtract(clump.patch.mask.shape, 1)
-    for label, nucleus in enumerate(clump.nuclei, 1):
-        seeds[tuple((np.argwhere(nucleus.mask) + nucleus.origin - clump.patch.origin).clip(0, last).T)] = label
-    return seeds
+def _painted(patches: list[Patch], clump: Patch) -> np.ndarray:
+    """Each one's label from 1, in the clump's box. A nucleus may jut out of that."""
+    labels, last = np.zeros(clump.mask.shape, np.int32), np.subtract(clump.mask.shape, 1)
+    for label, patch in enumerate(patches, 1):
+        labels[tuple((np.argwhere(patch.mask) + patch.origin - clump.origin).clip(0, last).T)] = label
+    return labels
 
 
 def _crossing_costs(light: np.ndarray, radius: float) -> np.ndarray:
@@ -199,9 +199,24 @@ def _finished(clump: Clump, cells: list[_Cell], seeds: np.ndarray, costs: np.nda
             top, left = (clump.patch.origin + cell.origin).tolist()
             bodies[cell.label - 1] = body = owned[cell.label].union(Patch(top, left, wide > 0))
             confidences[cell.label - 1] = _expected_jaccard(cell.chances, body.area)
+    bodies = _in_one_piece(bodies, clump, costs)
     return Split(
         clump, bodies, "whole", min(confidences) >= RESOLVED, _between_cells(clump, owners, radius), confidences
     )
+
+
+def _in_one_piece(bodies: list[Patch], clump: Clump, costs: np.ndarray) -> list[Patch]:
+    """Each cell keeps the part that holds its nucleus. What no cell has then goes to the nearest."""
+    kept = [
+        max(body.parts(), key=lambda part: (intersection(part, nucleus), part.area))
+        for body, nucleus in zip(bodies, clump.nuclei, strict=True)
+    ]
+    if all(part is body for part, body in zip(kept, bodies, strict=True)):
+        return bodies
+    held = _painted(kept, clump.patch)
+    left_over = grown(held, clump.patch.mask & (held == 0), costs) * (held == 0)
+    gained = patches_of(left_over, clump.patch.top, clump.patch.left)
+    return [body.union(gained[label]) if label in gained else body for label, body in enumerate(kept, 1)]
 
 
 def _expected_jaccard(chances: np.ndarray, area: int) -> float:

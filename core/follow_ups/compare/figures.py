@@ -79,8 +79,8 @@ def _bar(panel: Axes, x: int, means: np.ndarray) -> None:
 def _points(members: list[Member], measure: Measure, rng: np.random.Generator) -> np.ndarray:
     """A summary.json without its tables is enough for a comparison."""
     if measure.points and all((m.result.folder / f"{measure.points[0]}.csv").exists() for m in members):
-        values = np.concatenate([m.result.columns(*measure.points)[0] for m in members])
-        if len(values := values[np.isfinite(values)]):
+        columns = np.hstack([m.result.columns(*measure.points) for m in members])
+        if len(values := columns[0, np.isfinite(columns[0]) & ~columns[1:].any(axis=0)]):
             return rng.choice(values, min(POINTS, len(values)), replace=False)
     return np.array([value for m in members if (value := m.measure(measure.name).value) is not None])
 

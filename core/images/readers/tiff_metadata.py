@@ -45,7 +45,7 @@ def _imagej(stack: Stack, tiff: tifffile.TiffFile) -> dict[str, Any]:
     z = micrometres(said.get("spacing"), said.get("zunit", unit))
     slices_may_be_time = "T" not in stack.axes and z is None and said.get("spacing", 1) == 1
     printed = x is not None and x > LARGEST_PIXEL_UM and unit in ("cm", "inch")
-    return {
+    return _signed(stack, said) | {
         "format": "ImageJ TIFF",
         "axes": stack.axes.replace("Z", UNNAMED) if slices_may_be_time else stack.axes,
         "pixel_um": None if printed else x,
@@ -53,6 +53,13 @@ def _imagej(stack: Stack, tiff: tifffile.TiffFile) -> dict[str, Any]:
         "z_step_um": z,
         "interval_s": seconds(said.get("finterval"), said.get("tunit", "s")),
     }
+
+
+def _signed(stack: Stack, said: dict[str, Any]) -> dict[str, Any]:
+    """ImageJ stores signed 16-bit pixels as unsigned ones, with a calibration that takes the difference off."""
+    if stack.dtype.name != "uint16" or [said.get(key) for key in ("cf", "c0", "c1")] != [0, -(2**15), 1]:
+        return {}
+    return {"dtype": np.dtype(np.int16), "read": lambda index: (stack.read(index) ^ np.uint16(2**15)).view(np.int16)}
 
 
 def _stk(stack: Stack, tiff: tifffile.TiffFile) -> dict[str, Any]:

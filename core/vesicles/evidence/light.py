@@ -8,6 +8,7 @@ from core.vesicles.evidence.robust import line
 
 OUTLYING_SIGMAS = 3
 VISITED = 2  # Noise and bleaching rise above a voxel's median about as far as they fall below it.
+VANISHING = 0.8  # Of what a voxel has over the rest. Bleaching takes less in a window; a vesicle that leaves, all.
 # Bleaching lowers the variance of frames little by little; a shutter does it by this factor or more at once.
 DARK_GAP, DARK_GAIN = 3, 0.1
 FEWEST_VOXELS = 100
@@ -60,10 +61,14 @@ def measure_light(sample: np.ndarray) -> Light:
 
 
 def _without_visited(sample: np.ndarray) -> np.ndarray:
-    """Leaves out voxels that rise much further than they fall."""
-    lowest, middle, highest = (np.fmin.reduce(sample), np.sort(sample.T)[:, len(sample) // 2], np.fmax.reduce(sample))
-    quiet = highest - middle <= VISITED * (middle - lowest) + np.median(highest - middle) if middle.size else middle > 0
-    return sample[:, quiet]
+    """Leaves out voxels that a vesicle passes, which rise much further than they fall, and those where one rests."""
+    if not sample.size:
+        return sample
+    lowest, middle, highest = np.fmin.reduce(sample), np.sort(sample.T)[:, len(sample) // 2], np.fmax.reduce(sample)
+    passed = highest - middle > VISITED * (middle - lowest) + np.median(highest - middle)
+    spans = highest - lowest
+    rested = (spans > VISITED * np.median(spans)) & (spans > VANISHING * (highest - np.median(lowest)))
+    return sample[:, ~(passed | rested)]
 
 
 def dark_frames(sample: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 import csv
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ from core.cells.boundary import trace
 from core.cells.concavities import count_corners, find_concavities
 from core.cells.detection.nuclei import find_nuclei
 from core.cells.parameters import CellParameters
-from core.cells.patch import intersection
+from core.cells.patch import Patch, intersection
 from core.cells.run import run
 from core.cells.score import matched_points
 from core.cells.setup import set_up
@@ -206,6 +207,12 @@ def test_an_empty_field_has_no_cells(rng, blemish):
 def test_speed_leaves_out_frames_in_which_the_edge_cuts_the_cell(rng, tmp_path):
     (track,) = tables(tmp_path, filmed(rng, [(100, 8 * t - 8) for t in range(14)]).tzcyx)["tracks"]
     assert float(track["speed_px_per_frame"]) == pytest.approx(8, rel=0.03)
+
+
+def test_every_cell_of_a_clump_is_in_one_piece_and_together_they_cover_it(rng):
+    for split in (split for _ in range(8) for split in segmented(lifelike.clump(4, rng).tzcyx)[0].splits):
+        assert [len(cell.parts()) for cell in split.cells] == [1] * len(split.cells)
+        assert reduce(Patch.union, split.cells).area == split.clump.patch.area
 
 
 def test_cells_whose_nuclei_pass_over_each_other_stay_whole(rng):

@@ -182,6 +182,13 @@ def test_an_id_in_an_rois_name_holds_however_far_the_cell_goes(tmp_path):
     assert (list(cells.cell), summary.masks.files) == ([1, 1], ["rois.zip"])
 
 
+def test_the_mean_area_leaves_out_cells_that_the_edge_cuts(tmp_path):
+    labels = np.zeros((50, 120), np.uint8)
+    labels[10:30, 10:30], labels[:5, 50:70] = 1, 2
+    blank, outlines = saved(tmp_path / "blank.tif", labels * 0), saved(tmp_path / "labels.tif", labels)
+    assert measure(blank, outlines, tmp_path / "out")[0].statistics.mean_area_px == 400
+
+
 def test_outlines_do_not_pass_for_nuclei_and_foreground(encounter, tmp_path):
     request = Request(analysis="cells", files=[encounter[1]], masks=[encounter[2] / "masks.zip"])
     with pytest.raises(UnusableError, match="--outlines"):

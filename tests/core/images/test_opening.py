@@ -128,11 +128,17 @@ def test_one_of_several_series_must_be_chosen(tmp_path):
         assert np.array_equal(read(tmp_path / "a.ome.tif", series=series)[1][:, 0, 0], MOVIE[::-1])
 
 
+def test_imagejs_signed_pixels_have_the_values_that_it_shows(tmp_path):
+    stored = np.array([[0, 32767], [32768, 65535]], np.uint16)
+    tifffile.imwrite(tmp_path / "a.tif", stored, imagej=True, metadata={"cf": 0, "c0": -32768.0, "c1": 1.0})
+    assert read(tmp_path / "a.tif")[1].ravel().tolist() == [-32768, -1, 0, 32767]
+
+
 def test_time_stamps_outrank_the_interval_and_uneven_ones_are_reported(tmp_path):
     planes = {"DeltaT": [0, 100, 200, 300, 900, 1000], "DeltaTUnit": ["ms"] * 6}
     tifffile.imwrite(tmp_path / "a.ome.tif", MOVIE, metadata={"axes": "TYX", "TimeIncrement": 0.1, "Plane": planes})
     info = read(tmp_path / "a.ome.tif")[0]
-    assert info.interval_s == pytest.approx(0.2)
+    assert info.interval_s == pytest.approx(0.1)
     assert "from 0.1 to 0.6 s apart (most after frame 3)" in info.assumptions[0]
 
 

@@ -95,6 +95,16 @@ def test_a_lone_vesicle_that_rests_and_leaves_shows_no_drift(analysed):
     assert np.abs(analysed(samples.spot(), window=14).imaging.drift).max() < 0.5
 
 
+@pytest.mark.parametrize("frames", [20, 33, 40])
+def test_a_bright_vesicle_that_rests_is_not_taken_for_the_lamp(analysed, frames):
+    pixels, spot = simulate(replace(FLAT, frames=60, vesicles=0, texture=0))[0], np.zeros(FLAT.volume)
+    add_spots(spot, np.array([[0, 10, 16]]), np.array([1000]), FLAT.sigmas)
+    pixels[5 : 5 + frames] += 2 * np.random.default_rng(0).poisson(spot, (frames, *FLAT.volume)).astype(np.uint16)
+    traffic = analysed(pixels)
+    assert 1 <= len(traffic.passages) <= 4
+    assert np.abs(traffic.movie.grid.centres(traffic.passages["site"]) - (0, 10, 16)).max() <= 3
+
+
 def test_a_stage_that_jumps_is_followed(analysed):
     pixels, spots = simulate(replace(FLAT, volume=(1, 116, 116), background=200))
     jumped = np.concatenate([pixels[:20, :, 10:106, 10:106], pixels[20:, :, 1:97, 17:113]])

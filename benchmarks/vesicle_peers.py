@@ -1,0 +1,45 @@
+"""What a user would pick instead of vesigram for vesicles. Run with a movie's path, it tracks that."""
+
+import sys
+
+import numpy as np
+import tifffile
+import trackpy
+from scipy import ndimage
+
+trackpy.quiet()
+
+
+def in_noise_units(pixels, scene):
+    """The excess over each voxel's median, by the camera that the scene was made with."""
+    still = np.median(pixels, axis=0)
+    variance = scene.gain * (ndimage.uniform_filter(still, 3) - scene.offset) + (scene.gain * scene.read_noise) ** 2
+    return ((pixels - still) / np.sqrt(variance)).astype(np.float32)
+
+
+def by_laplacian(excess, scene):
+    """Rows of (t, z, y, x), the strongest first, as TrackMate's LoG detector finds them."""
+    sigmas = 1.4 * np.array(scene.sigmas)
+    strength = np.array([-ndimage.gaussian_laplace(frame, sigmas, mode="constant") for frame in excess])
+    tops = ndimage.maximum_filter(strength, (1, 3, 3, 3)) == strength
+    return np.argwhere(tops)[np.argsort(-strength[tops])]
+
+
+def by_trackpy(excess, scene):
+    """The same. trackpy wants positive values, and finds nothing within a radius of the edge."""
+    margin, level = 4, 20
+    frames = np.pad(excess + level, [(0, 0)] + [(margin, margin)] * 3, constant_values=level).clip(0)
+    found = trackpy.batch(frames, 7, noise_size=scene.sigmas, separation=4, percentile=90, processes=1)
+    return found.sort_values("signal", ascending=False)[["frame", "z", "y", "x"]].to_numpy() - (0, *[margin] * 3)
+
+
+def track(path):
+    """On every core, after subtracting the still background, without which it finds the cell's texture."""
+    movie = tifffile.imread(path)
+    excess = (movie - np.median(movie[::4], axis=0).astype(np.float32)).clip(0).astype(np.uint16)
+    spots = trackpy.batch(excess, (5, 7, 7), separation=(3, 4, 4), percentile=90, topn=400, characterize=False)
+    trackpy.link(spots, 3, memory=1, adaptive_stop=1)
+
+
+if __name__ == "__main__":
+    track(sys.argv[1])
