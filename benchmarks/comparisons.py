@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import tifffile
 
+from benchmarks.tables import heading, row
 from core.follow_ups.compare.inference import adjusted, contrast
 from core.follow_ups.run import FollowUpRequest, follow_up
 from core.run import Request, run
@@ -45,8 +46,8 @@ def alarms_on_movies(rng, paired, controls, others):
         drawn = rng.choice(MOVIES, (2, REPLICATES), replace=False)
         labels = {
             str(pool[n]): {"condition": name, "replicate": str(r)}
-            for name, pool, row in (("control", controls, drawn[0]), ("other", others, drawn[1]))
-            for r, n in enumerate(row)
+            for name, pool, chosen in (("control", controls, drawn[0]), ("other", others, drawn[1]))
+            for r, n in enumerate(chosen)
         }
         parameters = {"relabel": labels, "paired": paired}
         request = FollowUpRequest(
@@ -60,13 +61,13 @@ def alarms_on_movies(rng, paired, controls, others):
 
 def main():
     rng = np.random.default_rng(0)
-    print("| Replicates | Simulated | False alarms | Halved speed found |\n| --- | --- | --- | --- |")
+    heading("Replicates", "Simulated", "False alarms", "Halved speed found")
     with tempfile.TemporaryDirectory() as folder:
         controls, halved = (list(analysed(Path(folder), rng, ratio)) for ratio in (1, 0.5))
         for name, paired in (("Unpaired", False), ("Paired", True)):
-            print(f"| {name} | Numbers | {alarms(rng, paired, 1):.1%} | {alarms(rng, paired, 0.5):.1%} |")
+            row(name, "Numbers", *(f"{alarms(rng, paired, ratio):.1%}" for ratio in (1, 0.5)))
             null, found = (alarms_on_movies(rng, paired, controls, others) for others in (controls, halved))
-            print(f"| {name} | Movies | {null:.1%} | {found:.1%} |")
+            row(name, "Movies", f"{null:.1%}", f"{found:.1%}")
 
 
 if __name__ == "__main__":

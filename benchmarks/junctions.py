@@ -1,13 +1,11 @@
-"""Junctions of the paper's 170 pairs of ellipses: the anglegram beside Harris corners.
-
-Run as `python -m benchmarks.junctions`.
-"""
+"""Junctions of the paper's 170 pairs of ellipses: the anglegram beside Harris corners."""
 
 from collections.abc import Callable
 
 import numpy as np
 from skimage.feature import corner_harris, peak_local_max
 
+from benchmarks.tables import heading, row
 from core.cells.boundary import trace
 from core.cells.concavities import find_concavities
 from core.cells.junctions import find_junctions
@@ -44,14 +42,13 @@ DETECTORS: dict[str, Callable[[EllipsePair], np.ndarray]] = {
 def main() -> None:
     pairs = list(ellipse_pairs())
     clear = np.concatenate([pair.angles for pair in pairs]) > CLEAR
-    print(f"| Detector | Found of {len(clear)} | Found of {clear.sum()} over {CLEAR}° | False |")
-    print("| --- | --- | --- | --- |")
+    heading("Detector", f"Found of {len(clear)}", f"Found of {clear.sum()} over {CLEAR}°", "False")
     for name, detector in DETECTORS.items():
         points = [detector(pair) for pair in pairs]
         found = np.concatenate(
             [matched_points(p, pair.junctions, WITHIN) for p, pair in zip(points, pairs, strict=True)]
         )
-        print(f"| {name} | {found.sum()} | {found[clear].sum()} | {sum(map(len, points)) - found.sum()} |")
+        row(name, found.sum(), found[clear].sum(), sum(map(len, points)) - found.sum())
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import psutil
 
+from benchmarks.tables import heading, row
 from tests.served import Served, gone
 
 JOBS, MEAN_PAUSE_S = 200, 1
@@ -48,9 +49,8 @@ def main():
         time.sleep(2)
         strays += sum(not gone(process) for process in seen)
     again = sum(job["attempt"] > 1 for job in ended)
-    print(
-        f"{results.count(clean)} of {JOBS} right after {kills} kills; {again} rerun; {strays} stray files or processes"
-    )
+    heading("Jobs", "Right", "Kills", "Jobs run again", "Files or processes left behind")
+    row(JOBS, results.count(clean), kills, again, strays)
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ import time
 import numpy as np
 import ruptures
 
+from benchmarks.tables import heading, row
 from core.vesicles.partition import Parts, partition
 from core.vesicles.penalty import birge_massart
 
@@ -34,7 +35,9 @@ def main():
     ours(signals)  # compiles
     pairs = [(microseconds_a_site(ours, signals), microseconds_a_site(theirs, sites)) for _ in range(ROUNDS)]
     us, them = np.median(pairs, axis=0)
-    print(f"vesigram {us:.1f} µs a site, ruptures {them:.1f} µs: {them / us:.1f}×")
+    heading("27 signals × 60 frames, one core", "µs a site")
+    row("vesigram: every D, with splits", f"{us:.0f}")
+    row("ruptures' `KernelCPD` in C: 28 changes, no splits", f"{them:.0f}")
 
 
 if __name__ == "__main__":

@@ -17,6 +17,7 @@ import numpy as np
 import psutil
 from sqlalchemy import insert
 
+from benchmarks.tables import heading, row
 from core.run import Request, run
 from core.vesicles.simulate import Scene, simulate
 from tests.facility import free_ports
@@ -92,7 +93,7 @@ def tiny_job(served, bare, folder):
         lambda _: served.http.get(served.post(headers=WAIT).json()["links"]["result"]).raise_for_status()
     )
     theirs = median_seconds(lambda n: (bare.post(f"/tasks/t{n}"), until((served.data / f"t{n}").exists)))
-    print(f"| A tiny job, beyond its own {alone:.2f} s | {ours - alone:.2f} s | {theirs:.2f} s |")
+    row(f"A tiny job, beyond its own {alone:.2f} s", f"{ours - alone:.2f} s", f"{theirs:.2f} s")
 
 
 def polling(served, bare, dataset):
@@ -104,11 +105,11 @@ def polling(served, bare, dataset):
     ours, theirs = (
         len(poll(http.base_url, path, 8, 4, 0)) / 4 for http, path in ((served.http, "/v1/jobs/7"), (bare, "/rows/7"))
     )
-    print(f"| Polls a second, 100,000 jobs in the table | {ours:.0f} | {theirs:.0f} |")
+    row("Polls a second, 100,000 jobs in the table", f"{ours:.0f}", f"{theirs:.0f}")
     jobs = [submit(served, dataset) for _ in range(30)]
     slowest = np.percentile(poll(served.http.base_url, f"/v1/jobs/{jobs[-1]}", 50, 10, 1), 99)
     assert served.job(jobs[-1])["state"] == "queued", "the analyses must have had the cores throughout"
-    print(f"| p99 of 50 polls a second, during analyses | {1000 * slowest:.0f} ms | |")
+    row("p99 of 50 polls a second, during analyses", f"{1000 * slowest:.0f} ms", "")
     for job_id in jobs:
         served.http.delete(f"/v1/jobs/{job_id}")
 
@@ -134,7 +135,7 @@ def large_upload(served):
         "/v1/datasets", content=body(), headers={"Content-Type": "multipart/form-data; boundary=b"}
     ).raise_for_status()
     copies = (api.io_counters().write_chars - written) / 5000 / 2**20
-    print(f"| A 5 GB upload | +{(most[0] - memory) / 2**20:.0f} MB, written {copies:.2f} times | |")
+    row("A 5 GB upload", f"+{(most[0] - memory) / 2**20:.0f} MB, written {copies:.2f} times", "")
 
 
 def batch_seconds(folder, content, workers):
@@ -171,12 +172,12 @@ def scaling(folder, content):
     ours = [batch_seconds(folder / f"batch{workers}", content, workers) for workers in (1, 2)]
     bare = [pool_seconds(folder / "a.tif", workers) for workers in (1, 2)]
     ratios = (f"{one / two:.2f}× ({one:.1f} s, {two:.1f} s)" for one, two in (ours, bare))
-    print("| Two workers of one thread against one | {} | {} |".format(*ratios))
+    row("Two workers of one thread against one", *ratios)
 
 
 def main():
     content = tiff(simulate(Scene(frames=120, volume=(9, 160, 160), vesicles=60, snr=2))[0], "TZYX")
-    print("| | vesigram | Bare |\n| --- | --- | --- |")
+    heading("", "vesigram", "Bare")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         with Served(folder / "one", **USUAL) as served, bare_pair(served) as bare:

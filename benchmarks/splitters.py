@@ -5,6 +5,7 @@ import numpy as np
 
 from benchmarks.cell_peers import by_cellprofiler_recipe, by_propagate, by_watershed
 from benchmarks.cell_scenes import cell_jaccards, given, jaccards, segmented
+from benchmarks.tables import heading, row
 from core.cells import lifelike
 from core.cells.patch import Patch, intersection, patches_of
 
@@ -68,10 +69,15 @@ def main():
             movies, lambda rgb, *_: by_cellprofiler_recipe(rgb[..., 0], rgb[..., 1])
         ),
     }
-    print("| Method |", " | ".join(sets), "|\n" + "| --- " * (len(sets) + 1) + "|")
-    for name, row in rows.items():
-        print(f"| {name} |", " | ".join(f"{row(movies):.3f}" for movies in sets.values()), "|", flush=True)
-    print("\nClumps of 3 from pixels:", ", ".join(f"{magnified(sets['3 cells'], f):.3f} at {f}×" for f in (0.5, 1, 2)))
+    heading("Method", *sets)
+    for name, index in rows.items():
+        row(name, *(f"{index(movies):.3f}" for movies in sets.values()))
+    for factor in (0.5, 2):
+        row(
+            f"From pixels, at {factor}× the magnification",
+            *(f"{magnified(sets[name], factor):.3f}" for name in list(sets)[:-1]),
+            "",
+        )
 
 
 if __name__ == "__main__":

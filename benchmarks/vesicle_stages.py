@@ -6,6 +6,7 @@ from unittest.mock import patch
 
 import numpy as np
 
+from benchmarks.tables import heading, row
 from benchmarks.vesicle_scenes import DEEP, FLAT, analysed, simulated
 from core.vesicles.evidence import background, peaks, survey
 from core.vesicles.motion import learning, presence, steps, velocities
@@ -83,11 +84,11 @@ def figures(scene, processing, **settings):
 
 
 def main():
-    print("| Stage | Scene | With it | Without it |\n| --- | --- | --- | --- |")
+    heading("Stage", "Scene", "With it", "Without it")
     for stage, name, scene, processing, removal in STAGES:
         full, settings = figures(scene, processing), removal if isinstance(removal, dict) else {}
         with nullcontext() if settings else removal:
-            print(f"| {stage} | {name} | {full} | {figures(scene, processing, **settings)} |", flush=True)
+            row(stage, name, full, figures(scene, processing, **settings))
 
 
 if __name__ == "__main__":

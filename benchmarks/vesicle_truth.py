@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from benchmarks.tables import heading, row
 from benchmarks.vesicle_scenes import DEEP, FLAT, analysed, deconvolved, denoised, simulated
 from core.vesicles.truth import flow_errors, score
 
@@ -19,7 +20,7 @@ CASES = [
 ]
 
 
-def row(scene, processing, fdr):
+def figures_of(scene, processing, fdr):
     counts, figures, errors = [], [], []
     for seed in SEEDS:
         pixels, spots = simulated(scene, seed, processing)
@@ -32,14 +33,13 @@ def row(scene, processing, fdr):
     if scene.vesicles:
         degrees, share = np.median(np.hstack(errors), axis=1)
         cells += [*(f"{figure:.2f}" for figure in np.mean(figures, axis=0)), f"{degrees:.0f}°", f"{share:.0%}"]
-    return cells
+    return cells if scene.vesicles else cells + [""] * 5
 
 
 def main():
-    print("| Movies | Passages | Expected false | False | F1 | Count | Sojourn | Direction | Speed |")
-    print("| --- " * 9 + "|")
+    heading("Movies", "Passages", "Expected false", "False", "F1", "Count", "Sojourn", "Direction", "Speed")
     for name, *case in CASES:
-        print("|", " | ".join([name, *row(*case)]), "|", flush=True)
+        row(name, *figures_of(*case))
 
 
 if __name__ == "__main__":

@@ -155,6 +155,7 @@ def analyses() -> None:
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Clean up as after Ctrl-C.
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]  # Not every console has µ and σ.
     gc.set_threshold(50_000)  # At the default of 700, collecting takes a sixth of the time that imports do.
     try:
         cli(prog_name="vesigram")

@@ -28,28 +28,40 @@ class Settings(Limits):
     """Read from `VESIGRAM_*` environment variables. A URL left unset points into `data`."""
 
     data: Path = Field(Path("vesigram-data"), description="The folder for scratch files, and all that has no URL.")
-    database_url: str | None = Field(None, description="SQLAlchemy URL of the job table.")
-    broker_url: str | None = Field(None, description="Celery broker URL.")
-    storage_url: str | None = Field(None, pattern="^(file:///|s3://)", description="Where uploads and results go.")
+    database_url: str | None = Field(None, description="Such as `postgresql+psycopg://user:password@host/name`.")
+    broker_url: str | None = Field(None, description="Such as `redis://host/0`.")
+    storage_url: str | None = Field(
+        None,
+        pattern="^(file:///|s3://)",
+        description="`file:///path`, or `s3://bucket/prefix` with the `AWS_*` variables.",
+    )
     concurrency: int = Field(1, ge=1, description="Jobs at once in a worker. One job already uses every core.")
     threads: int | None = Field(None, ge=1, description="Threads for each job. Unset, one for each core.")
     time_limit_s: float = Field(86_400, gt=0, description="How long a job may run.")
-    memory_limit_bytes: int | None = Field(None, gt=0, description="For each job. Unset, its share of 90% of memory.")
+    memory_limit_bytes: int | None = Field(
+        None, gt=0, description="For each job. Unset, its share of 90% of the machine's memory."
+    )
     lease_s: float = Field(20, ge=1, description="How long a silent worker keeps its job.")
     max_attempts: int = Field(3, ge=1, description="A job fails when this many attempts have been lost.")
     reap_s: float = Field(2, gt=0, description="Time between the reaper's rounds.")
     ring_again_s: float = Field(10, gt=0, description="How long a queued job waits for another message.")
     stray_s: float = Field(600, ge=1, description="How long files that no record owns stay after their last write.")
-    retention_days: float | None = Field(None, gt=0, description="When ended jobs and idle datasets are deleted.")
+    retention_days: float | None = Field(
+        None, gt=0, description="After these, ended jobs are deleted, and datasets that no job names. Unset, never."
+    )
     max_upload_bytes: int = Field(2**37, gt=0, description="The body of one request.")
     read_s: float = Field(60, gt=0, description="How long reading a file's headers or one plane may take.")
     max_queued: int = Field(1000, ge=1, description="Unfinished jobs for each owner.")
-    log_level: Literal["INFO", "WARNING"] = Field("INFO", description="INFO logs each job's start and end.")
+    log_level: Literal["INFO", "WARNING"] = Field(
+        "INFO", description="`INFO` logs each job's start and end, and `WARNING` does not."
+    )
     require_keys: bool = Field(False, description="Ask for API keys on loopback too, as behind a proxy.")
     cors_origins: Several = Field([], description="Web pages that may call the API.")
-    import_roots: Several = Field([], description="Folders and s3:// prefixes from which datasets may be named.")
-    webhook_hosts: Several = Field([], description="Hosts, with any port, that webhooks may be sent to.")
-    webhook_secret: SecretStr | None = Field(None, description="Base64. Each owner's signing secret comes from it.")
+    import_roots: Several = Field([], description="Folders and `s3://` prefixes from which datasets may be named.")
+    webhook_hosts: Several = Field(
+        [], description="Hosts that webhooks may go to, with any port that is not the usual one."
+    )
+    webhook_secret: SecretStr | None = Field(None, description="Needed with those: `openssl rand -base64 32`.")
 
     @field_validator("data")
     @classmethod

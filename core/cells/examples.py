@@ -5,7 +5,7 @@ import numpy as np
 from core.cells.segmentation import Segmentation
 from core.cells.splitters.split import Split
 
-SHOWN_FRAMES = 12  # More would make the page slow to draw and to read.
+SHOWN_FRAMES = 8  # More would make the page slow to draw and to read.
 
 
 class Examples:

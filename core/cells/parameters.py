@@ -27,8 +27,8 @@ class CellParameters(ReadOptions):
     method: Method | None = Field(
         None,
         title="Splitter",
-        description="How a clump is split: into `whole` cells, or by the paper's Voronoi partition, junction "
-        "slicing, edge following or self-organising map. Unset: `whole`, or `slicing` with preset=paper.",
+        description="How a clump is split: into `whole` cells, or by the paper's `voronoi`, `slicing`, `edges` or "
+        "`som`. Unset: `whole`, or `slicing` with preset=paper.",
     )
     nuclei_channel: Channel = Field(
         None,

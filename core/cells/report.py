@@ -22,7 +22,7 @@ from core.cells.segmentation import Segmentation
 from core.cells.splitters.split import Split
 from core.cells.statistics import CellStatistics
 from core.images.image import Image
-from core.results.figures import BLUE, ORANGE, PALETTE, SKY, VERMILION, YELLOW, height_for, panels
+from core.results.figures import BLUE, ORANGE, PALETTE, SKY, VERMILION, YELLOW, height_for, panels, show_image
 from core.results.report import Picture, Report
 
 METHOD_NAMES = {
@@ -33,6 +33,7 @@ METHOD_NAMES = {
 }
 CONTRAST = (0.5, 99.9)  # Percentiles shown as black and as full colour.
 GAMMA = 0.7  # Lifts dim lamellae, so that an outline that misses one can be seen to.
+COARSE = 0b11111000  # The lowest bits show only noise, and would double the size of the report.
 ANGLEGRAM_ROWS = 1500  # No more than the page has pixels for.
 MARGIN = 12  # px around a clump shown alone.
 FAINT = 0.6  # Junctions of less confidence are too many to draw.
@@ -117,7 +118,7 @@ def _overlays(image: Image, channels: Channels, frames: dict[int, Segmentation])
     for panel in axes:
         panel.set_axis_off()
     for panel, (t, found) in zip(axes, frames.items(), strict=False):
-        panel.imshow(_composite(read_frame(image, t, channels)))
+        show_image(panel, _composite(read_frame(image, t, channels)))
         panel.set_title(f"Frame {t}: cells {len(found.cells)}, clumps {len(found.splits)}", fontsize=9)
         _draw_segmentation(panel, found)
     caption = (
@@ -135,7 +136,7 @@ def _composite(frame: Frame) -> np.ndarray:
         return ((plane - low) / (high - low or 1)).clip(0, 1)
 
     nuclei, cells = stretched(frame.nuclei), stretched(frame.cells) ** GAMMA
-    return (255 * np.dstack([nuclei, cells, nuclei])).astype(np.uint8)
+    return (255 * np.dstack([nuclei, cells, nuclei])).astype(np.uint8) & COARSE
 
 
 def _draw_segmentation(panel: Axes, found: Segmentation) -> None:
@@ -174,11 +175,11 @@ def _draw_outline(panel: Axes, patch: Patch, colour: str, style: str = "-") -> N
 def _anglegram(t: int, frame: Frame, split: Split) -> Picture:
     figure, (picture, matrix, profile) = panels(1, 3)
     rows, columns = split.clump.patch.box
-    picture.imshow(_composite(frame))
+    top, left = max(rows.start - MARGIN, 0), max(columns.start - MARGIN, 0)
+    around = _composite(frame)[top : rows.stop + MARGIN, left : columns.stop + MARGIN]
+    show_image(picture, around, extent=np.array([left, left + around.shape[1], top + len(around), top]) - 0.5)
     _draw_split(picture, split, marker_size=6)
     picture.plot(*split.clump.boundary[0, ::-1], ">", color=VERMILION)
-    picture.set_xlim(columns.start - MARGIN, columns.stop + MARGIN)
-    picture.set_ylim(rows.stop + MARGIN, rows.start - MARGIN)
     picture.set_title(f"Frame {t}", fontsize=9)
     picture.set_axis_off()
     _draw_matrix(matrix, split.clump.boundary)
@@ -213,7 +214,7 @@ def _draw_projection(panel: Axes, split: Split) -> None:
 
 def _tracks(first: Frame, measures: Measures) -> Picture:
     figure, (panel,) = panels(height=height_for(first.cells.shape))
-    panel.imshow(_composite(first) // 2)
+    show_image(panel, _composite(first) // 2)
     panel.set_axis_off()
     lines = [np.column_stack([path["x_px"], path["y_px"]]) for path in paths_of(measures.cells).values()]
     panel.add_collection(LineCollection(lines, colors=PALETTE[1:], linewidths=1), autolim=False)

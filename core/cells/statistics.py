@@ -16,15 +16,15 @@ class CellStatistics(BaseModel):
     regions_without_nucleus: int = Field(ge=0, description="Foreground regions not counted as cells.")
     nuclei_without_cell: int = Field(ge=0, description="Nuclei wholly outside the foreground.")
     mean_area_px: float | None = Field(description="Of the cells that no edge cuts, shared parts included.")
-    mean_area_um2: float | None = Field(description="The same in µm².")
+    mean_area_um2: float | None
     mean_shared_area_px: float | None = Field(
         description="Mean area that a cell in a clump shares with others, in pixels."
     )
-    mean_shared_area_um2: float | None = Field(description="The same in µm².")
-    tracks: int | None = Field(description="Null if the frames were not tracked.")
+    mean_shared_area_um2: float | None
+    tracks: int | None = Field(description="Null if the frames were not tracked, as are speed and straightness.")
     divisions: int | None
     contacts: int = Field(ge=0, description="Unbroken runs of frames in which two cells touch or overlap.")
-    mean_contact_frames: float | None
+    mean_contact_frames: float | None = Field(description="How long they last.")
     mean_contact_s: float | None
     mean_speed_px_per_frame: float | None = Field(description="All tracks' path length over their time.")
     mean_speed_um_per_s: float | None

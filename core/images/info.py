@@ -62,7 +62,9 @@ class ReadOptions(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     axes: str | None = Field(
-        None, pattern=r"^[TZCYXStzcyxs]{2,6}$", description="The file's axes in their stored order, such as TZYX."
+        None,
+        pattern=r"^[TZCYXStzcyxs]{2,6}$",
+        description="A letter of TZCYXS for each stored axis longer than 1, in stored order.",
     )
     series: int | str | None = Field(None, description="Which of several series, by index from 0 or by name.")
     allow_gaps: bool = Field(

@@ -1,11 +1,13 @@
 """What the figures of every report share."""
 
+import math
 from typing import Any
 
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.image import AxesImage
 
 from core.images.preview import contrast_limits
 
@@ -20,6 +22,7 @@ BLUE, ORANGE, GREEN, VERMILION, SKY, PURPLE, YELLOW = PALETTE = (
     "#F0E442",
 )
 WIDTH = 9.0  # inches
+MOST_PIXELS = 1100  # Along a side of an image within a figure: about what a page shows.
 
 matplotlib.rcParams.update(
     {
@@ -43,7 +46,14 @@ def height_for(shape: tuple[int, ...], columns: int = 1) -> float:
     return float(np.clip(WIDTH / columns * shape[0] / shape[1] + 0.5, 1.8, 7.0))
 
 
+def show_image(panel: Axes, pixels: np.ndarray, **style: Any) -> AxesImage:
+    """The SVG holds its own pixels, which is quicker and truer than resampling them. Of a large one, every few."""
+    (height, width), step = pixels.shape[:2], math.ceil(max(pixels.shape[:2]) / MOST_PIXELS)
+    style = {"extent": (-0.5, width - 0.5, height - 0.5, -0.5), "interpolation": "none"} | style
+    return panel.imshow(pixels[step // 2 :: step, step // 2 :: step] if min(height, width) > step else pixels, **style)
+
+
 def show_plane(panel: Axes, plane: np.ndarray, **placing: Any) -> None:
     low, high = contrast_limits(plane)
-    panel.imshow(plane, cmap="gray", vmin=low, vmax=high, **placing)
+    show_image(panel, plane, cmap="gray", vmin=low, vmax=high, **placing)
     panel.set_axis_off()

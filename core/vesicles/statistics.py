@@ -8,32 +8,34 @@ from core.comparable import Histogram
 class ImagingStatistics(BaseModel):
     """What was estimated from the movie, or given in its place. Levels and noise are in grey levels."""
 
-    camera_offset: float
+    camera_offset: float = Field(description="The grey level without light.")
     camera_gain: float = Field(description="The slope of the noise's variance on the level.")
-    read_noise: float = Field(description="σ at the offset.")
-    background: float = Field(description="The median of the still image.")
+    read_noise: float = Field(description="σ at the offset, in grey levels.")
+    background: float = Field(description="The median of the still image, in grey levels.")
     bleaching: float = Field(description="The share of light lost by the last frame.")
     flicker: float = Field(description="σ of the light from frame to frame, as a share of it.")
     drift_px: tuple[float, float, float] = Field(description="By the last frame, along Z, Y and X.")
-    largest_drift_px: float
-    spot_sigma_xy_px: float
+    largest_drift_px: float = Field(description="The furthest that the cell was from its first place.")
+    spot_sigma_xy_px: float = Field(description="A vesicle's σ in the plane.")
     spot_sigma_xy_um: float | None
-    spot_sigma_z_px: float | None
+    spot_sigma_z_px: float | None = Field(description="Its σ in depth.")
     spot_sigma_z_um: float | None
     spot_assumed: bool = Field(description="Whether too few spots stood out to measure their size.")
-    blank_frames: list[int]
+    blank_frames: list[int] = Field(description="Those that were left out.")
     missing_voxels: int = Field(description="NaN or padding, summed over frames.")
     saturated_voxels: int = Field(description="Summed over frames.")
-    hot_pixels: int
+    hot_pixels: int = Field(description="How many were left out.")
 
 
 class FlowStatistics(BaseModel):
     """These do not depend on the size of a site. Speeds are in the plane, while moving."""
 
-    vesicles_in_view: float = Field(description="On average. One that never moves is background.")
+    vesicles_in_view: float = Field(
+        description="On average, and for the cell's size. One that never moves is background."
+    )
     vesicles_per_um3: float | None
     vesicles_per_um2: float | None
-    mean_speed_px_per_frame: float | None
+    mean_speed_px_per_frame: float | None = Field(description="In the plane, while moving.")
     mean_speed_um_per_s: float | None
     paused_share: float | None = Field(description="Of the vesicles' time.")
 
@@ -41,10 +43,10 @@ class FlowStatistics(BaseModel):
 class Recall(BaseModel):
     """Of added vesicles of one brightness."""
 
-    snr: float = Field(description="Their peak over the cell's median noise.")
+    snr: float = Field(description="Of added vesicles: their peak over the cell's median noise.")
     amplitude: float = Field(description="Their peak in grey levels, under the first frame's light.")
-    passages: int
-    recall: float | None = Field(description="Null where too few passages could be added to tell.")
+    passages: int = Field(description="How many they made.")
+    recall: float | None = Field(description="The share of those that was found. Null if they are too few to tell.")
 
 
 class VesicleStatistics(BaseModel):
@@ -54,15 +56,17 @@ class VesicleStatistics(BaseModel):
     site_voxels: tuple[int, int, int] = Field(description="A site's size along Z, Y and X.")
     site_um: tuple[float | None, float | None, float | None]
     sites: int = Field(description="Sites in the analysed region.")
-    active_sites: int
-    passages: int
-    expected_false_passages: float | None = Field(description="Null for the paper's method.")
+    active_sites: int = Field(description="Those with a passage or, for the paper's method, that pass its test.")
+    passages: int = Field(description="At all sites together.")
+    expected_false_passages: float | None = Field(
+        description="The sum of their chances of being false. Null for the paper's method."
+    )
     cut_passages: int = Field(description="Those whose start or end went unseen.")
     frames: int = Field(description="Frames analysed: all but the blank ones.")
     cell_voxels: int = Field(description="What rates refer to: the mask, or else the cell as estimated.")
     cell_um3: float | None
     cell_um2: float | None
-    passages_per_frame: float
+    passages_per_frame: float = Field(description="The rate, and that for the cell's size: in µm² for a 2D movie.")
     passages_per_s: float | None
     passages_per_s_per_um3: float | None
     passages_per_s_per_um2: float | None
@@ -72,6 +76,10 @@ class VesicleStatistics(BaseModel):
     median_sojourn_s: float | None
     frequency_histogram: Histogram = Field(description="Active sites by their number of passages.")
     sojourn_histogram: Histogram = Field(description="Passages by their length in frames, as seen.")
-    flow: FlowStatistics | None = Field(description="Null for the paper's method.")
-    imaging: ImagingStatistics | None = Field(description="Null for the paper's method.")
-    sensitivity: list[Recall] | None = Field(description="Null unless asked for.")
+    flow: FlowStatistics | None = Field(description="As below. Null for the paper's method.")
+    imaging: ImagingStatistics | None = Field(
+        description="What was estimated from the movie, as below. Null for the paper's method."
+    )
+    sensitivity: list[Recall] | None = Field(
+        description="For each of nine brightnesses, as below. Null unless asked for."
+    )

@@ -42,7 +42,8 @@ def test_inspect_shows_what_was_read_and_overridden(vesigram):
     assert "0.5 s" in vesigram("inspect movie.tif").stdout
 
 
-def test_analyses_lists_every_parameter(vesigram):
+def test_analyses_lists_every_parameter_even_where_only_ascii_can_be_shown(vesigram, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
     listed = re.findall(r"^  (\w+)=", vesigram("analyses").stdout, re.MULTILINE)
     assert listed == [name for analysis in ANALYSES.values() for name in analysis.parameters.model_fields]
 

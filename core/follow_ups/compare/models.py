@@ -28,29 +28,29 @@ class CompareParameters(Parameters):
 class Group(BaseModel):
     """One measure in one condition, over the means of its replicates."""
 
-    measure: str
+    measure: str = Field(description="What is described, in which condition.")
     unit: str
     condition: str
-    results: int
+    results: int = Field(description="How many have the measure, in how many replicates.")
     replicates: int
-    mean: float | None
+    mean: float | None = Field(description="Over the replicates' means.")
     sd: float | None
 
 
 class Test(BaseModel):
     """One measure in one condition against the control."""
 
-    measure: str
+    measure: str = Field(description="What was tested, in which condition against which.")
     unit: str
     condition: str
     control: str
-    test: Literal["paired t", "Welch t"]
+    test: Literal["paired t", "Welch t"] = Field(description="`paired t` or `Welch t`, and the number of pairs.")
     pairs: int
-    effect: Literal["ratio", "difference"] = Field(description="A ratio, unless some replicate has a 0.")
+    effect: Literal["ratio", "difference"] = Field(description="`ratio` or, if some replicate has a 0, `difference`.")
     estimate: float = Field(description="Of the geometric means for a ratio; in `unit` for a difference.")
     ci_low: float = Field(description="The 95% confidence interval, which is not adjusted.")
     ci_high: float
-    t: float
+    t: float = Field(description="The statistic, and its degrees of freedom.")
     df: float
     p: float = Field(description="Two-sided.")
     p_adjusted: float = Field(description="By Benjamini and Hochberg, over all of `tests`.")

@@ -60,7 +60,9 @@ def write(result: Stored, folder: Path, progress: Progress) -> int:
             if (cell.body.under(owners) == n).any():
                 labels[n] = tracks.label(cell.id, t)
         name = f"mask{t:0{max(len(str(sizes.T)), 3)}d}.tif"
-        tifffile.imwrite(out / name, labels[owners], compression="zlib", compressionargs={"level": 1})
+        tifffile.imwrite(
+            out / name, labels.take(owners), compression="zlib", compressionargs={"level": 1}, maxworkers=1
+        )
     lines = (f"{track.label} {track.first} {track.last} {track.parent}\n" for track in tracks.all)
     (out / "res_track.txt").write_text("".join(lines), encoding="ascii")
     return len(tracks.all)

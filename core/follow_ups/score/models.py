@@ -18,7 +18,7 @@ class ScoreParameters(Parameters):
 class Agreement(BaseModel):
     """Means over outlines, of shares of pixels. An outline that no cell was matched to counts as 0."""
 
-    outlines: int
+    outlines: int = Field(description="Yours. The three shares are means over them, with 0 for one that was missed.")
     precision: float | None = Field(description="The share of the found cell that lies in the outline.")
     recall: float | None = Field(description="The share of the outline that lies in the found cell.")
     jaccard: float | None = Field(description="Their intersection over their union.")
@@ -27,10 +27,10 @@ class Agreement(BaseModel):
 class ScoreStatistics(Agreement):
     """Frames without an outline are not scored."""
 
-    frames: int
+    frames: int = Field(description="Those that have an outline, and so were scored.")
     missed: int = Field(description="Outlines that no cell was matched to.")
     cells_without_outline: int = Field(description="In the scored frames. They do not lower any mean.")
-    in_clumps: Agreement = Field(description="Of the outlines that touch or overlap another.")
+    in_clumps: Agreement = Field(description="The first four, of the outlines that touch another and of the rest.")
     alone: Agreement
 
 

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.ticker import MaxNLocator
 
-from core.results.figures import BLUE, ORANGE, VERMILION, WIDTH, height_for, panels, show_plane
+from core.results.figures import BLUE, ORANGE, VERMILION, WIDTH, height_for, panels, show_image, show_plane
 from core.results.report import Picture
 from core.vesicles.fits import read_fit
 from core.vesicles.maps import moved
@@ -45,7 +45,7 @@ def map_panels(backdrop: np.ndarray, count: int) -> list[Axes]:
 
 def show_map(panel: Axes, plane: np.ndarray, label: str, colours: str = "viridis", **limits: float) -> None:
     """`plane` over the backdrop, where it is not NaN."""
-    shown = panel.imshow(plane, cmap=colours, interpolation="nearest", **limits)  # type: ignore[arg-type]
+    shown = show_image(panel, plane, cmap=colours, **limits)
     panel.figure.colorbar(shown, ax=panel, label=label, shrink=0.85)
 
 
@@ -56,7 +56,7 @@ def picture(title: str, caption: str, panel: Axes) -> Picture:
 def activity(traffic: Traffic, backdrop: np.ndarray) -> Picture:
     grid, (panel,) = traffic.movie.grid, map_panels(backdrop, 1)
     active, cell = grid.painted(traffic.active).any(axis=0), traffic.cell.any(axis=0)
-    panel.imshow(np.ma.masked_equal(active, 0), cmap=ListedColormap([ORANGE]), alpha=0.35)
+    show_image(panel, np.ma.masked_equal(active, 0), cmap=ListedColormap([ORANGE]), alpha=0.35)
     caption = "Active sites in orange, over each pixel's brightest value. Rates refer to the whole image."
     if not cell.all():
         panel.contour(cell, [0.5], colors="white", linewidths=0.6)

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import imagecodecs
 import numcodecs
 import numpy as np
+import PIL.Image
 import pytest
 import zarr
 
@@ -114,3 +115,13 @@ def test_real_files_are_refused_when_cut_short(real_data, tmp_path, name):
     (tmp_path / name).write_bytes(content[: len(content) // 2])
     with pytest.raises(UnusableError, match=r"truncated|incomplete"):
         read(tmp_path / name)
+
+
+@pytest.mark.parametrize("transparent", [False, True])
+@pytest.mark.parametrize("mode", ["1", "L", "LA", "P", "RGB", "RGBA", "I;16"])
+def test_every_kind_of_png_has_the_pixels_that_pillow_shows(tmp_path, mode, transparent):
+    picture = PIL.Image.fromarray(np.uint8(np.arange(48).reshape(6, 8) % 16)).convert(mode)
+    options = {"transparency": (0, 0, 0) if mode == "RGB" else 0} if transparent and "A" not in mode else {}
+    picture.save(tmp_path / "a.png", **options)
+    shown = picture.convert({"1": "L", "LA": "L", "P": "RGB", "RGBA": "RGB"}.get(mode, mode))
+    assert np.array_equal(read(tmp_path / "a.png")[1][0, 0], np.moveaxis(np.atleast_3d(shown), -1, 0))

@@ -1,0 +1,91 @@
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from core.vesicles.demo import example
+from docs.tables import DOCS, current
+
+ROOT = DOCS.parent
+PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
+FOLLOWING = ["tutorial", "outlines", "inputs", "api"]  # Each page's examples use the files that those before it made.
+
+
+def blocks(page):
+    return re.findall(r"^```(sh|console|python)\n(.*?)^```", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL)
+
+
+def as_shell(language, code):
+    if language == "python":
+        return f"python - <<'END'\n{code}END\n"
+    return "".join(re.findall(r"^\$ ((?:.*\\\n)*.*\n)", code, re.MULTILINE)) if language == "console" else code
+
+
+def shown(code):
+    """A pattern for each line of output. Numbers and ids may differ between machines, and … is anything."""
+    lines = re.sub(r"^\$ (?:.*\\\n)*.*\n", "", code, flags=re.MULTILINE).splitlines()
+    tokens = (re.split(r"(…|[0-9a-f]{32}|\d[\d.e-]*|\s+)", line.strip()) for line in lines)
+    patterns = {"…": ".*?", " ": r"\s+"}
+    return [
+        "".join(patterns.get(t[0], r"[\w.-]+") if n % 2 else re.escape(t) for n, t in enumerate(each))
+        for each in tokens
+    ]
+
+
+def run_examples(examples, folder, served):
+    address = served.http.base_url.netloc.decode()
+    script = "".join(as_shell(*each) for each in examples).replace("127.0.0.1:8000", address)
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    environment = os.environ | {"PATH": path, "VESIGRAM_URL": address, "NO_PROXY": "127.0.0.1", "no_proxy": "127.0.0.1"}
+    done = subprocess.run(["bash", "-ec", script], cwd=folder, env=environment, capture_output=True, encoding="utf-8")
+    assert done.returncode == 0, done.stderr
+    for pattern in (line for language, code in examples if language == "console" for line in shown(code)):
+        assert re.search(pattern, done.stdout), done.stdout
+
+
+@pytest.fixture(scope="module")
+def practice(tmp_path_factory, served):
+    """The tutorial's folder, once the manual's examples have run in it."""
+    clone = tmp_path_factory.mktemp("clone")
+    (clone / "docs").symlink_to(DOCS)
+    (clone / ".venv" / "bin").mkdir(parents=True)
+    (clone / ".venv" / "bin" / "activate").touch()  # This environment is on the path already.
+    run_examples([each for name in FOLLOWING for each in blocks(DOCS / f"{name}.md")], clone, served)
+    return clone / "practice"
+
+
+def test_the_tutorial_ends_in_the_figures_that_it_promises(practice):
+    assert (practice / "figures" / "superplots.svg").exists()
+
+
+def test_every_column_that_the_examples_write_is_in_the_manual(practice):
+    text = (DOCS / "results.md").read_text(encoding="utf-8")
+    columns = {
+        name for table in practice.rglob("*.csv") for name in table.open(encoding="utf-8").readline().strip().split(",")
+    }
+    assert len(columns) > 100
+    in_pixels = {name for name in columns if not re.search(r"_(um2?|s2?)$|intensity_c[1-9]", name)}
+    assert {name for name in in_pixels if f"`{name}`" not in text} == set()
+
+
+def test_the_readmes_curl_example_prints_what_it_shows(tmp_path, served):
+    (tmp_path / "vesigram-demo" / "run-1").mkdir(parents=True)
+    example(tmp_path / "vesigram-demo" / "run-1" / "vesicles.tif")
+    run_examples([each for each in blocks(PAGES[0]) if each[0] == "console"], tmp_path, served)
+
+
+def test_ci_runs_the_readmes_test_line():
+    assert blocks(PAGES[0])[1][1].strip() in (ROOT / ".ci" / "run").read_text()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_tables_are_those_of_the_models_and_links_lead_somewhere(page):
+    assert page.read_text(encoding="utf-8") == current(page), "run: python -m docs.tables"
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", current(page)):
+        headings = re.findall(
+            r"^#+ (.*)", (page.parent / (file or page.name)).read_text(encoding="utf-8"), re.MULTILINE
+        )
+        assert anchor in {"", *(heading.lower().replace(" ", "-") for heading in headings)}
