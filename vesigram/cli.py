@@ -1,6 +1,7 @@
 """The command line. Each command imports what it needs, so that none waits for another's libraries."""
 
 import gc
+import os
 import signal
 import sys
 import threading
@@ -156,6 +157,7 @@ def analyses() -> None:
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Clean up as after Ctrl-C.
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]  # Not every console has µ and σ.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Our matrices are small, and its idle threads spin.
     gc.set_threshold(50_000)  # At the default of 700, collecting takes a sixth of the time that imports do.
     try:
         cli(prog_name="vesigram")
