@@ -10,7 +10,7 @@ from pydantic import BaseModel, create_model
 from app.problems import MEDIA_TYPE, Problem
 from app.schemas import NamedDataset
 from core.analyses import ANALYSES
-from core.follow_ups.table import SUMMARIES
+from core.follow_ups.opening import SUMMARIES
 from core.images.info import ReadOptions
 
 BINARY = {"type": "string", "format": "binary"}

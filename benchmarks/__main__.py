@@ -16,7 +16,8 @@ def main():
         print(f"\n{name}", flush=True)
         table = subprocess.check_output([sys.executable, "-m", f"benchmarks.{name}"], encoding="utf-8")
         print(table, end="", flush=True)
-        PAGE.write_text(filled(PAGE.read_text(encoding="utf-8"), name, table), encoding="utf-8")
+        if table:
+            PAGE.write_text(filled(PAGE.read_text(encoding="utf-8"), name, table), encoding="utf-8")
 
 
 main()

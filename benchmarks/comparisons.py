@@ -13,7 +13,7 @@ from core.run import Request, run
 from core.vesicles.simulate import Scene, simulate
 
 REPLICATES, SPREAD, MEASURES = 4, 0.15, 3
-MOVIES, EXPERIMENTS = 80, 400
+MOVIES, EXPERIMENTS = 80, 2000
 
 
 def alarms(rng, paired, ratio, runs=10_000):

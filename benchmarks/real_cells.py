@@ -1,5 +1,6 @@
 """Jaccard index against the published outlines of neuroblastoma cells, which are no part of this repository."""
 
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -33,7 +34,7 @@ def main():
         for path in sorted(FOLDER.glob("*.truth.tif"))
     ]
     if not fields:
-        print("Not run: the images are not in ../shared/data/neuroblastoma.")
+        print("Skipped: the images are not in ../shared/data/neuroblastoma.", file=sys.stderr)
         return
     heading("Method", f"Mean of {sum(len(truth) for _, truth in fields)} cells", "Cells under 0.5")
     for name, method in METHODS.items():

@@ -34,5 +34,7 @@ class Comparable:
     scales: dict[str, tuple[tuple[float, ...], str]]
     part: Hashable = None
     """What tells independent samples within one image apart."""
+    method: Hashable = None
+    """Methods differ in their numbers by more than most conditions do, so a mix of them is not tested."""
     histograms: dict[tuple[str, str], Histogram] = field(default_factory=dict)
     """By what lies along each axis."""

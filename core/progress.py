@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sized
 from dataclasses import dataclass
 from typing import TypeVar
 
-COMPILING = "Compiling kernels, once for this installation"
+COMPILING = "Compiling the kernels of this analysis, once for each installation"
 
 T = TypeVar("T")
 

@@ -39,12 +39,17 @@ def options(model, without=(), named=str):
 def default_of(field):
     if field.default in (None, [], {}):
         return "unset"
+    if isinstance(field.default, int) and field.default > 10**6 and field.default.bit_count() == 1:
+        return f"2^{field.default.bit_length() - 1}"
     return f"`{field.default if isinstance(field.default, str | Path) else json.dumps(field.default)}`"
 
 
 def range_of(field):
     bounds = ((sign, getattr(each, key, None)) for each in field.metadata for key, sign in BOUNDS.items())
-    return ", ".join(f"{sign} {bound}" for sign, bound in bounds if bound is not None)
+    choices = [
+        f"`{word}`" for word in re.findall(r"'(\w+)'", str(field.annotation)) if "Literal" in str(field.annotation)
+    ]
+    return ", ".join(choices + [f"{sign} {bound}" for sign, bound in bounds if bound is not None])
 
 
 def meanings(model, prefix=""):

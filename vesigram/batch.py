@@ -10,8 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from core.analyses import analysis_named
 from core.checksum import checksum_of
-from core.errors import UnusableError
+from core.errors import UnusableError, writing_to
 from vesigram.client import Client, Job, ServiceError, UnreachableError
 
 JOURNAL = ".submitted.jsonl"
@@ -63,28 +64,28 @@ class Journal:
 
 
 def submit_files(
-    url: str | None, analysis: str, files: list[Path], out: Path, options: dict[str, Any], parameters: dict[str, Any]
+    url: str | None,
+    analysis: str,
+    files: list[Path],
+    out: Path,
+    masks: list[Path],
+    parameters: dict[str, Any],
+    options: dict[str, Any],
 ) -> None:
-    if taken := parameters.keys() & {*options, "analysis", "image"}:
-        raise UnusableError(f"Unknown parameter '{min(taken)}'. `vesigram analyses` lists the parameters.")
-    if str(parameters.pop("outlines", "")).lower() == "true":  # The client takes them in place of masks.
-        options |= {"masks": None, "outlines": options["masks"]}
-    try:
-        with Client(url) as client:
-            Batch(client, analysis, out, options | parameters).run(files)
-    except ServiceError as error:
-        raise UnusableError(str(error)) from None
+    checked = analysis_named(analysis).parse(parameters)  # Or a slip would cost an upload of every file.
+    given = {key: value for key, value in parameters.items() if key != "outlines"}
+    given["outlines" if getattr(checked, "outlines", False) else "masks"] = masks or None
+    with Client(url) as client:
+        Batch(client, analysis, out, options | given).run(files)
 
 
 class Batch:
     """`options` are those of `Client.submit`."""
 
     def __init__(self, client: Client, analysis: str, out: Path, options: dict[str, Any]) -> None:
-        try:
+        with writing_to(out):
             out.mkdir(parents=True, exist_ok=True)
             self._journal = Journal(out)
-        except OSError as error:
-            raise UnusableError(f"Cannot write to {out}: {error.strerror}. Choose another --out.") from None
         self._client, self._analysis, self._out, self._options = client, analysis, out, options
         self._failures: dict[Path, str] = {}
 
@@ -103,8 +104,7 @@ class Batch:
         try:
             return step(file, *more)
         except ServiceError as error:
-            shared = error.status in SHARED_CAUSES or str(error).startswith(("Unknown parameter", "Parameter '"))
-            if isinstance(error, UnreachableError) or (shared and not more):
+            if isinstance(error, UnreachableError) or (error.status in SHARED_CAUSES and not more):
                 raise
             self._failures[file] = str(error)
         except (OSError, UnusableError) as error:

@@ -13,6 +13,7 @@ import typer
 
 from core.errors import UnusableError
 from vesigram import follow_ups
+from vesigram.errors import ServiceError
 from vesigram.keys import keys
 from vesigram.options import (
     AnalysisName,
@@ -22,8 +23,10 @@ from vesigram.options import (
     Labels,
     Masks,
     Out,
+    Outlines,
     WithReport,
     labels_of,
+    masks_and_parameters,
     parameters_of,
     read_settings,
 )
@@ -89,9 +92,7 @@ def run(
     labels: Labels = None,
     report: WithReport = True,
     masks: Masks = None,
-    outlines: Annotated[
-        list[Path] | None, typer.Option(metavar="FILE", help="Cells that you outlined, to measure as they are.")
-    ] = None,
+    outlines: Outlines = None,
 ) -> None:
     """Run one analysis, with no server."""
     import core.run
@@ -99,15 +100,9 @@ def run(
     from vesigram.bars import progress_bars
     from vesigram.text import describe_result, saying_when_compiling
 
-    if masks and outlines:
-        raise UnusableError("Give --masks or --outlines, not both.")
+    masks, parameters = masks_and_parameters(masks, outlines, assignments)
     request = core.run.Request(
-        analysis=analysis,
-        files=files,
-        masks=masks or outlines or [],
-        parameters=parameters_of(assignments) | ({"outlines": True} if outlines else {}),
-        labels=labels_of(labels),
-        report=report,
+        analysis=analysis, files=files, masks=masks, parameters=parameters, labels=labels_of(labels), report=report
     )
     with progress_bars() as listener:
         summary = core.run.run(request, out, Progress(saying_when_compiling(listener)))
@@ -124,12 +119,13 @@ def submit(
     labels: Labels = None,
     report: WithReport = True,
     masks: Masks = None,
+    outlines: Outlines = None,
 ) -> None:
     """Analyse many files on a service, with the key in VESIGRAM_KEY. Run again, it does what is left."""
     from vesigram.batch import submit_files
 
-    options = {"masks": masks, "labels": labels_of(labels), "report": report}
-    submit_files(url, analysis, files, out, options, parameters_of(assignments))
+    masks, parameters = masks_and_parameters(masks, outlines, assignments)
+    submit_files(url, analysis, files, out, masks, parameters, {"labels": labels_of(labels), "report": report})
 
 
 @cli.command()
@@ -161,7 +157,7 @@ def main() -> None:
     gc.set_threshold(50_000)  # At the default of 700, collecting takes a sixth of the time that imports do.
     try:
         cli(prog_name="vesigram")
-    except UnusableError as error:
+    except (UnusableError, ServiceError) as error:
         print(error, file=sys.stderr)
         sys.exit(2)
     finally:

@@ -8,7 +8,7 @@ from pathlib import Path
 from app.server import serving
 from core.analyses import ANALYSES
 from core.analysis import Analysis
-from core.errors import UnusableError
+from core.errors import writing_to
 from vesigram.bars import progress_bars
 from vesigram.client import Client
 from vesigram.text import describe_against_truth, saying_when_compiling
@@ -44,8 +44,6 @@ def _show(client: Client, analysis: Analysis, folder: Path) -> None:
 def _new_folder(out: Path) -> Path:
     """A folder of its own for each run, so that none overwrites anything."""
     folder = next(path for number in itertools.count(1) if not (path := out / f"run-{number}").exists())
-    try:
+    with writing_to(out):
         folder.mkdir(parents=True)
-    except OSError as error:
-        raise UnusableError(f"Cannot write to {out}: {error.strerror}. Choose another --out.") from None
     return folder

@@ -94,7 +94,7 @@ def _follow_up(name: str, results: list[Path], out: Path, **asked: Any) -> dict[
 def _results_in(path: Path) -> Iterator[Path]:
     """Within a folder of results, earlier comparisons, scores and exports are passed over."""
     from core.analyses import ANALYSES
-    from core.follow_ups.table import open_result
+    from core.follow_ups.opening import open_result
 
     if (path / "summary.json").exists() or not path.is_dir():
         yield path.parent if path.name == "summary.json" else path

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from core.analysis import parse_options
-from core.errors import UnusableError
+from core.errors import writing_to
 from core.images.info import ReadOptions
 from core.images.opening import open_image
 from core.images.preview import grey_plane, preview_png
@@ -21,18 +21,12 @@ def inspect_files(files: list[Path], settings: dict[str, Any], as_json: bool, pr
     with open_image(files, parse_options(ReadOptions, settings), glancing=True) as image:
         shown = (0, image.info.sizes.Z // 2, image.info.channel_index(channel))
         if preview:
-            _save(preview, preview_png(image, *shown))
+            png = preview_png(image, *shown)
+            with writing_to(preview), preview.open("xb") as file:
+                file.write(png)
         print(image.info.model_dump_json(indent=2) if as_json else describe_image(image.info))
         if sys.stdout.isatty() and not as_json:
             print(in_half_blocks(grey_plane(image, *shown)))
-
-
-def _save(path: Path, png: bytes) -> None:
-    try:
-        with path.open("xb") as file:
-            file.write(png)
-    except OSError as error:
-        raise UnusableError(f"Cannot write {path}: {error.strerror}. Choose another --preview.") from None
 
 
 def in_half_blocks(grey: np.ndarray) -> str:

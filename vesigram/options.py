@@ -25,6 +25,9 @@ Masks = Annotated[
     list[Path] | None,
     typer.Option(metavar="FILE", help="For vesicles, the region to analyse. For cells, nuclei and foreground."),
 ]
+Outlines = Annotated[
+    list[Path] | None, typer.Option(metavar="FILE", help="Cells that you outlined, to measure as they are.")
+]
 Data = Annotated[Path | None, typer.Option(help="The service's folder.  [default: vesigram-data]")]
 
 
@@ -40,6 +43,15 @@ def labels_of(given: list[str] | None) -> dict[str, str]:
 
 def parameters_of(assignments: list[str] | None) -> dict[str, Any]:
     return {key: _value(text) for key, text in _pairs("--set", assignments).items()}
+
+
+def masks_and_parameters(
+    masks: list[Path] | None, outlines: list[Path] | None, assignments: list[str] | None
+) -> tuple[list[Path], dict[str, Any]]:
+    """Outlines are masks with a parameter that says so."""
+    if masks and outlines:
+        raise UnusableError("Give --masks or --outlines, not both.")
+    return masks or outlines or [], parameters_of(assignments) | ({"outlines": True} if outlines else {})
 
 
 def _pairs(option: str, given: list[str] | None) -> dict[str, str]:

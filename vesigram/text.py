@@ -33,7 +33,7 @@ def describe_image(info: ImageInfo) -> str:
         ("Pixel", _quantity(info.pixel_um, "µm")),
         ("Z step", _quantity(info.z_step_um, "µm")),
         ("Interval", _quantity(info.interval_s, "s")),
-        ("Channels", ", ".join(info.channels)),
+        ("Channels", f"{info.sizes.C}: {', '.join(info.channels)}" if info.channels != ["0"] else "1"),
     ]
     rows += [(f"Series {i}", name) for i, name in enumerate(info.series) if len(info.series) > 1]
     return _table([*rows, *(("Assumed", assumption) for assumption in info.assumptions)])

@@ -16,6 +16,7 @@ import tempfile
 import threading
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from core.errors import UnusableError
@@ -31,7 +32,8 @@ def main() -> None:
     waiting: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=[waiting], daemon=True).start()
     for name in sys.argv[1:]:
-        pkgutil.resolve_name(name)
+        with suppress(Exception):  # It will fail again within a job, which can say why.
+            pkgutil.resolve_name(name)
     gc.freeze()
 
     def answer(**message: Any) -> None:

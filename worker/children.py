@@ -60,8 +60,8 @@ class Child:
                 return answer
             note(answer["progress"])
         status = self._process.wait()
-        how = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
-        raise ChildDiedError(f"the analysis {how}; it may have run out of memory")
+        killed = f"was killed by signal {-status}; it may have run out of memory"
+        raise ChildDiedError(f"the analysis {killed if status < 0 else f'exited with status {status}'}")
 
     def kill(self) -> None:
         self._process.kill()

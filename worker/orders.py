@@ -14,8 +14,8 @@ import numpy as np
 from core import run
 from core.analyses import ANALYSES
 from core.analysis import parse_options
+from core.follow_ups.opening import open_result
 from core.follow_ups.run import FollowUpRequest, follow_up
-from core.follow_ups.table import open_result
 from core.images.image import Image
 from core.images.info import ImageInfo, ReadOptions
 from core.images.opening import open_image

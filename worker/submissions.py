@@ -7,7 +7,8 @@ from sqlalchemy import select
 
 from core.analyses import analysis_named
 from core.analysis import parse_options
-from core.follow_ups.table import FOLLOW_UPS, open_result
+from core.follow_ups.opening import open_result
+from core.follow_ups.table import FOLLOW_UPS
 from core.run import check
 from worker import datasets, results, webhooks
 from worker.database import lock

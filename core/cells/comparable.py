@@ -26,4 +26,5 @@ def comparable_cells(summary: Summary) -> Comparable:
         Measure("share_in_clumps", "", s.cells_in_clumps / s.cells if s.cells else None),
         Measure("cells_per_frame", "", s.cells_per_frame),
     ]
-    return Comparable(measures, {"frame interval": ((interval,), "s")} if interval and tracked else {})
+    scales: dict = {"frame interval": ((interval,), "s")} if interval and tracked else {}
+    return Comparable(measures, scales, method=(summary.parameters.preset, summary.parameters.splitter))

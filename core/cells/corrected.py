@@ -20,8 +20,6 @@ from core.cells.spool import Spool
 from core.cells.tracking.identities import CLAIM, identities, trusted_labels
 from core.cells.tracking.sightings import sightings_of
 from core.cells.users_outlines import UsersOutlines
-from core.errors import UnusableError
-from core.images.info import ROI_SET
 from core.threads import in_parallel
 
 INSIDE = 0.5  # Of a nucleus. With less in an outline, it is not that cell's.
@@ -42,11 +40,7 @@ def corrected(task: Task[CellParameters], setup: Setup, spool: Spool[Regions]) -
 
     seen = list(task.progress.over(in_parallel(look_at, range(sizes.T)), "Reading outlines", sizes.T))
     sightings, claims = map(np.concatenate, zip(*seen, strict=True))
-    if not len(claims):
-        raise UnusableError("The outlines are empty: every pixel is 0.")
-    labels, doubts = trusted_labels(
-        sightings, claims, setup.radius, task.parameters.tracked, task.masks.info.format == ROI_SET
-    )
+    labels, doubts = trusted_labels(sightings, claims, setup.radius, task.parameters.tracked, outlines.named)
     who = identities(sightings, labels, sizes.T, setup.radius, task.parameters.tracked)
 
     def frame(t: int) -> Segmentation:

@@ -17,9 +17,7 @@ class CellStatistics(BaseModel):
     nuclei_without_cell: int = Field(ge=0, description="Nuclei wholly outside the foreground.")
     mean_area_px: float | None = Field(description="Of the cells that no edge cuts, shared parts included.")
     mean_area_um2: float | None
-    mean_shared_area_px: float | None = Field(
-        description="Mean area that a cell in a clump shares with others, in pixels."
-    )
+    mean_shared_area_px: float | None = Field(description="Mean area that a cell in a clump shares with others.")
     mean_shared_area_um2: float | None
     tracks: int | None = Field(description="Null if the frames were not tracked, as are speed and straightness.")
     divisions: int | None

@@ -18,18 +18,23 @@ from core.images.rois import UNNAMED
 LEAST_FILL = 0.04
 MANY_PARTS, SIZEABLE = 4, 0.1  # A label with this many parts, each this share of the largest, marks many cells.
 SLICES = 0.7  # Of the smaller. Slices of one cell share more; two cells that overlap share less.
+WHITES = {1, 255, 65535}  # The one value of a thresholded mask.
+FAR = 2  # A cell whose box is this many times as long as its largest part's has another part far away.
 ALIKE = 0.8  # Jaccard index
 
 Layer = dict[int, Patch]
 
 
 class UsersOutlines:
-    """Over a movie of that many `frames`. `warnings` gains the first slip of each kind as frames are read."""
+    """Over a movie of that many `frames`. `warnings` gains the first slip of each kind as frames are read.
+
+    They are `named` if they are ROIs, whose ids were written on purpose.
+    """
 
     def __init__(self, given: Image, frames: int) -> None:
         self._given, self._frames, self._slips = given, frames, dict[str, tuple[int, str]]()
-        self._rois = given.info.format == ROI_SET
-        self._thresholded = not self._rois and self._has_one_label()
+        self.named = given.info.format == ROI_SET
+        self._thresholded = not self.named and self._is_thresholded()
 
     @property
     def warnings(self) -> list[str]:
@@ -37,10 +42,10 @@ class UsersOutlines:
 
     def in_frame(self, t: int) -> list[Outlined]:
         layers = self._layers(t)
-        if self._rois:
+        if self.named:
             cells = [Outlined(label * (label < UNNAMED), body) for layer in layers for label, body in layer.items()]
         else:
-            _check_are_labels(layers, self._given.plane(0, 0, 0).shape, t, self._thresholded)
+            _check_are_labels(layers, self._given.plane(0, 0, 0).shape, t)
             cells = _united([self._parted(layer) for layer in layers])
         self._look_for_slips(cells, t)
         return sorted(cells, key=lambda cell: cell.id)
@@ -55,13 +60,15 @@ class UsersOutlines:
             places = [(t, *at) for at in np.ndindex(sizes.Z, sizes.C)]
         return [labelled_patches(self._given.plane(*at), t) for at in places]
 
-    def _has_one_label(self) -> bool:
+    def _is_thresholded(self) -> bool:
         seen: set[int] = set()
         for t in range(self._frames):
             seen.update(*self._layers(t))
             if len(seen) > 1:
                 return False
-        return True
+        if not seen:
+            raise UnusableError("The outlines are empty: every pixel is 0.")
+        return seen <= WHITES
 
     def _parted(self, layer: Layer) -> list[Outlined]:
         """A value that stands for "cell", and not for one cell, makes a cell of each part."""
@@ -85,7 +92,7 @@ class UsersOutlines:
                 self._note("alike", t, f"Two outlines {_place(bodies[a], t)} are nearly one, but count as two cells.")
         for body in bodies:
             largest = max(body.parts(), key=lambda part: part.area)
-            if max(body.mask.shape) > 2 * max(largest.mask.shape):
+            if max(body.mask.shape) > FAR * max(largest.mask.shape):
                 self._note("apart", t, f"The cell {_place(largest, t)} has a part far away, which counts as its own.")
 
     def _note(self, kind: str, t: int, message: str) -> None:
@@ -96,10 +103,11 @@ def _place(body: Patch, t: int) -> str:
     return f"at x={body.centre[1]:.0f}, y={body.centre[0]:.0f} in frame {t}"
 
 
-def _check_are_labels(layers: list[Layer], shape: tuple[int, ...], t: int, thresholded: bool) -> None:
+def _check_are_labels(layers: list[Layer], shape: tuple[int, ...], t: int) -> None:
     patches = [patch for layer in layers for patch in layer.values()]
     fills = [patch.area / patch.mask.size for patch in patches]
-    if not thresholded and len(fills) > 2 * len(layers) and np.median(fills) < LEAST_FILL:
+    many = len(fills) > 2 * len(layers)  # The one or two values of a thresholded layer are strewn too.
+    if many and np.median(fills) < LEAST_FILL:
         raise UnusableError(f"Frame {t} of the outlines looks like a picture. Give each cell a number of its own.")
     for patch in patches:
         if patch.mask.shape == shape and np.r_[patch.mask[[0, -1]].flat, patch.mask[:, [0, -1]].flat].mean() > 0.5:

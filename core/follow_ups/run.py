@@ -9,7 +9,8 @@ from pydantic import BaseModel
 
 from core.analysis import Outcome, parse_options
 from core.follow_ups.follow_up import Task
-from core.follow_ups.table import FOLLOW_UPS, open_result
+from core.follow_ups.opening import open_result
+from core.follow_ups.table import FOLLOW_UPS
 from core.images.info import ReadOptions
 from core.images.opening import open_image
 from core.progress import Progress

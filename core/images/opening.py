@@ -14,7 +14,8 @@ from core.images.info import ImageInfo, ReadOptions, unchosen_series
 from core.images.limits import Limits
 from core.images.masks import mask_axes, own_archive, own_outlines
 from core.images.names import group_by_name, lay_out
-from core.images.rois import roi_files, rois_as_image
+from core.images.roi_files import roi_files
+from core.images.rois import rois_as_image
 from core.images.sequence import read_sequence
 from core.images.sources import gather
 from core.images.stack import Stack

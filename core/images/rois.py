@@ -1,26 +1,19 @@
 """ImageJ ROIs as a label image, in as many layers as keep those that overlap whole."""
 
 import re
-import zipfile
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path, PurePosixPath
 
 import numpy as np
 from roifile import ImagejRoi
 
 from core.errors import UnusableError
 from core.images.axes import COLOURS
-from core.images.damage import blaming
 from core.images.image import Image
 from core.images.info import ROI_SET, ImageInfo, Sizes
-from core.images.limits import Limits
 from core.images.roi_shapes import filled, rings_of
 
-MAGIC = b"Iout"
-LARGEST_ROI_BYTES = 2**24  # A million points.
 UNNAMED = 2**30  # Labels from here up only tell ROIs apart. Those below are the ids in their names.
 CELL_ID = re.compile(r"cell[-_ ]?(\d{1,9})(?!\d)", re.IGNORECASE)
 SLICE = re.compile(r"(\d{4,5})-.{4,5}-.{4}")  # The ROI Manager's names begin with the slice, if there is one.
@@ -29,43 +22,6 @@ SLICE = re.compile(r"(\d{4,5})-.{4,5}-.{4}")  # The ROI Manager's names begin wi
 def roi_name(t: int, cell: int) -> str:
     """In the ROI Manager's pattern, so that it too finds the frame."""
     return f"{t + 1:04d}-cell-{cell:04d}"
-
-
-def roi_files(paths: Sequence[Path], limits: Limits) -> list[ImagejRoi]:
-    """The ROIs in .roi files, folders of them or RoiSet zips. None if any path holds something else."""
-    rois: list[ImagejRoi] = []
-    for path in paths:
-        with blaming(path):
-            for name, data in _contents(path):
-                if not data.startswith(MAGIC):
-                    return []
-                rois.append(roi := ImagejRoi.frombytes(data))
-                roi.name = roi.name or name
-                limits.check("max_files", len(rois), "The number of ROIs")
-    return rois
-
-
-def _contents(path: Path) -> Iterator[tuple[str, bytes]]:
-    if path.is_dir():
-        for each in sorted(path.glob("[!.]*.roi")):
-            yield from _contents(each)
-        return
-    with path.open("rb") as file:
-        start = file.read(4)
-        if start != b"PK\3\4" or b".roi" not in _tail(path):
-            yield path.stem, start + file.read(LARGEST_ROI_BYTES) if start == MAGIC else start
-            return
-    with zipfile.ZipFile(path) as archive:
-        for name in map(PurePosixPath, archive.namelist()):
-            if name.suffix == ".roi" and not name.name.startswith("."):
-                yield name.stem, archive.open(str(name)).read(LARGEST_ROI_BYTES)
-
-
-def _tail(path: Path) -> bytes:
-    """It holds a zip's last names. Listing all of them could take gigabytes, before any limit is checked."""
-    with path.open("rb") as file:
-        file.seek(max(path.stat().st_size - 2**12, 0))
-        return file.read()
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from core.errors import UnusableError
+from core.errors import UnusableError, writing_to
 from core.progress import Progress
 from core.results.report import Report, write_report
 from core.results.summary import BaseSummary
@@ -17,11 +17,9 @@ def staged(out: Path) -> Iterator[Path]:
     out = out.resolve()
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise UnusableError(f"{out} is not an empty folder. Choose another, or empty it first.")
-    try:
+    with writing_to(out):
         out.parent.mkdir(parents=True, exist_ok=True)
         scratch = tempfile.TemporaryDirectory(prefix=f".{out.name}-", dir=out.parent)
-    except OSError as error:
-        raise UnusableError(f"Cannot write to {out}: {error.strerror}. Choose another folder.") from None
     with scratch:
         folder = Path(scratch.name) / "result"
         folder.mkdir()

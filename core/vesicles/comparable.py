@@ -14,7 +14,13 @@ def comparable_vesicles(summary: Summary) -> Comparable:
         ("passages at a site", "sites"): s.frequency_histogram,
         ("sojourn (frames)", "passages"): s.sojourn_histogram,
     }
-    return Comparable(_measures(s, info), scales, (s.channel, summary.masks and summary.masks.checksum), histograms)
+    return Comparable(
+        _measures(s, info),
+        scales,
+        (s.channel, summary.masks and summary.masks.checksum),
+        summary.parameters.preset,
+        histograms,
+    )
 
 
 def _measures(s: VesicleStatistics, info: ImageInfo) -> list[Measure]:

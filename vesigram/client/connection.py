@@ -9,7 +9,7 @@ from typing import Any, BinaryIO
 
 import httpx
 
-from vesigram.client.errors import ServiceError, UnreachableError
+from vesigram.errors import ServiceError, UnreachableError
 
 PASSING = (429, 502, 503, 504)
 FIRST_PAUSE_S, LONGEST_PAUSE_S = 0.25, 8.0

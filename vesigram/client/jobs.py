@@ -10,8 +10,8 @@ from urllib.parse import quote
 
 from vesigram.bars import Listener, progress_bars
 from vesigram.client.connection import Connection
-from vesigram.client.errors import JobError
 from vesigram.client.uploads import Location
+from vesigram.errors import JobError
 
 if TYPE_CHECKING:
     import numpy as np

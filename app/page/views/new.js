@@ -56,7 +56,7 @@ class NewAnalysis {
         "div",
         { class: "columns" },
         h("section", { class: "stack" }, h("h2", {}, "1. Files"), this.dropZone(), this.list, this.earlier()),
-        h("section", { class: "stack" }, h("h2", {}, "2. What to measure"), form),
+        h("section", { class: "stack following" }, h("h2", {}, "2. What to measure"), form),
       ),
     );
     this.choose(analyses[0].name);

@@ -65,7 +65,13 @@ def design_of(results: Sequence[Stored], parameters: CompareParameters) -> Desig
         raise UnusableError(f"There is no measure {unknown[0]!r}. The measures are: {known}.")
     measures = [each for each in every if any(m.measure(each.name).value is not None for m in members)]
     wanted = parameters.measures or [each.name for each in measures if each.tested]
-    return Design(members, conditions, measures, list(dict.fromkeys(wanted)), guessed + repeats + _differences(members))
+    return Design(
+        members,
+        conditions,
+        measures,
+        list(dict.fromkeys(wanted)),
+        guessed + repeats + _inherited(members) + _differences(members),
+    )
 
 
 def _members(results: Sequence[Stored], parameters: CompareParameters) -> list[Member]:
@@ -120,6 +126,15 @@ def _unlike(what: str, first: Member, ours: str, other: Member, theirs: str) -> 
         f"The results differ in their {what}: {called(first.result)} has {ours}, but {called(other.result)} "
         f"has {theirs}. Their numbers cannot be compared. Analyse them with like calibrations, sites and intervals."
     )
+
+
+def _inherited(members: list[Member]) -> list[str]:
+    warned = _grouped((m for m in members if m.result.summary.warnings), lambda member: member.condition)
+    return [
+        f"Results of {condition} with warnings of their own: {len(each)}. "
+        f"That of {called(each[0].result)} is: {each[0].result.summary.warnings[0]}"
+        for condition, each in warned.items()
+    ]
 
 
 def _differences(members: list[Member]) -> list[str]:

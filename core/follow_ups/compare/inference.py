@@ -30,7 +30,7 @@ class Contrast(NamedTuple):
 def contrast(control: Mapping[str, float], other: Mapping[str, float], paired: bool = True) -> Contrast:
     """`other` against `control`, each a value by replicate. Biology varies by factors, so logarithms are tested.
 
-    If enough replicates are shared, they alone are tested, in pairs: one without a partner would bring back the
+    If most replicates are shared, they alone are tested, in pairs: one without a partner would bring back the
     differences between days that pairing takes out.
     """
     if min(len(control), len(other)) < FEWEST_REPLICATES:
@@ -38,7 +38,7 @@ def contrast(control: Mapping[str, float], other: Mapping[str, float], paired: b
             f"a test needs {FEWEST_REPLICATES} replicates a side, and there are {len(other)} and {len(control)}"
         )
     shared = [name for name in control if paired and name in other]
-    shared = shared if len(shared) >= FEWEST_REPLICATES else []
+    shared = shared if len(shared) >= FEWEST_REPLICATES and 2 * len(shared) > max(len(control), len(other)) else []
     a, b = (np.array([side[name] for name in shared or side], float) for side in (control, other))
     if ratio := min(*a, *b) > 0:
         a, b = np.log(a), np.log(b)

@@ -10,7 +10,7 @@ from core.results.stored import Stored
 
 UNLABELLED = "all"  # The one replicate of results that name none.
 MOST_PARTS = 4  # The time that a name takes to match grows with this power of its length.
-CONTROL = re.compile(r"control|ctrl|wild.?type|\b(ctl|wt|vehicle|untreated|mock|dmso|scrambled?|parental)\b|^\+/\+$")
+CONTROL = re.compile(r"control|ctrl|wild.?type|(?<![a-z])(ctl|wt|vehicle|untreated|mock|dmso|parental)(?![a-z])|\+/\+")
 
 
 def called(result: Stored) -> str:
@@ -66,5 +66,6 @@ def control_first(names: set[str], parameters: CompareParameters) -> tuple[list[
         raise UnusableError(f"No result has the {parameters.by} {parameters.control!r}. They have: {listed}.")
     likely = [parameters.control] if parameters.control else [c for c in conditions if CONTROL.search(c.casefold())]
     control = min(likely, key=len, default=conditions[0])
-    guessed = [f"{control} was taken for the control. If it is not, name the one that is."] * (len(likely) != 1)
+    sure = parameters.control or (len(likely) == 1 and CONTROL.fullmatch(control.casefold()))
+    guessed = [] if sure else [f"{control} was taken for the control. If it is not, name the one that is."]
     return [control, *(each for each in conditions if each != control)], guessed

@@ -49,6 +49,8 @@ def _tests(design: Design, parameters: CompareParameters) -> tuple[list[Test], l
             f"Nothing was tested, because no result has the label {parameters.replicate!r}. The movies, cells and "
             "passages of one experiment are not independent, so a test needs replicates."
         ]
+    if len({member.comparable.method for member in design.members}) > 1:
+        return [], ["Nothing was tested, because the results differ in their preset or method. Analyse all alike."]
     (control, *others), rows, missing = design.conditions, list[dict](), defaultdict(list)
     for other in others:
         for name in design.tested:

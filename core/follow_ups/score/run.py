@@ -9,7 +9,6 @@ from core.cells.outlined import Outlined, in_clumps, labelled_cells
 from core.cells.rows import packed
 from core.cells.score import score
 from core.cells.users_outlines import UsersOutlines
-from core.errors import UnusableError
 from core.follow_ups.follow_up import Task
 from core.follow_ups.score.models import Agreement, ScoreParameters, ScoreStatistics
 from core.results.report import Report
@@ -40,8 +39,6 @@ def run(task: Task[ScoreParameters]) -> Outcome[ScoreStatistics]:
             found = labelled_cells(cells, t)
             rows += _rows(t, found, truth, (cells.info.sizes.Y, cells.info.sizes.X))
             found_count += len(found)
-    if not rows:
-        raise UnusableError("The outlines are empty: every pixel is 0.")
     scores = packed(ScoreRow, rows)
     write_table(task.folder / "scores.csv", {name: scores[name] for name in ScoreRow._fields})
     missed = int(np.isnan(scores["cell"]).sum())

@@ -10,6 +10,8 @@ import pytest
 
 from benchmarks.comparisons import alarms
 from core.errors import UnusableError
+from core.follow_ups.compare.labels import control_first
+from core.follow_ups.compare.models import CompareParameters
 from core.results.report import figures_of
 from core.run import Request, run
 from core.vesicles.demo import example
@@ -107,6 +109,25 @@ def test_labels_come_from_the_files_names_and_a_guessed_control_is_said(result, 
 def test_vesicles_are_not_compared_with_cells(result, encounter, follow):
     with pytest.raises(UnusableError, match="is one of cells"):
         follow("compare", [result("a", 1), encounter[2]])
+
+
+def test_results_of_two_methods_are_not_tested(result, follow):
+    results = [
+        result(name, r, r**n, parameters__preset=name)
+        for n, name in enumerate(("default", "paper"), 1)
+        for r in (1, 2, 3)
+    ]
+    summary = follow("compare", results)[0]
+    assert summary.statistics.tests == []
+    assert "preset differs: default in default; paper in paper" in summary.warnings[-1]
+
+
+@pytest.mark.parametrize(
+    ("control", "other", "warned"), [("WT", "KO", False), ("WT_cells", "KO_cells", True), ("siControl", "a", True)]
+)
+def test_the_control_is_known_by_its_name(control, other, warned):
+    conditions, warnings = control_first({control, other}, CompareParameters())
+    assert (conditions, bool(warnings)) == ([control, other], warned)
 
 
 def test_a_parameter_that_differs_is_named(result, follow):

@@ -26,6 +26,11 @@ def test_neither_the_unit_nor_which_is_the_control_changes_p(seed, paired, unit)
     assert (one.p, one.estimate, one.ci_low) == pytest.approx((other.p, 1 / other.estimate, 1 / other.ci_high))
 
 
+def test_a_few_names_in_common_do_not_cost_most_of_the_replicates():
+    found = contrast(named([1, 2, 4, 8, 16, 32, 64]), named([2, 5, 6.4]))
+    assert (found.test, found.estimate) == ("Welch t", pytest.approx(4 / 8))
+
+
 def test_a_zero_makes_the_effect_a_difference():
     found = contrast(named([0, 1, 2]), named([4, 6, 8], 5))
     assert (found.effect, found.estimate) == ("difference", 5)
