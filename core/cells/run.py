@@ -3,6 +3,8 @@
 import tempfile
 from functools import partial
 
+import numpy as np
+
 from core.analysis import Outcome, Task
 from core.cells.analyse import analyse
 from core.cells.corrected import corrected
@@ -26,6 +28,7 @@ from core.threads import in_parallel
 def run(task: Task[CellParameters]) -> Outcome[CellStatistics]:
     """Find, follow and measure the cells, holding the pixels of a few frames at a time."""
     info, setup = task.image.info, set_up(task.image, task.masks, task.parameters)
+    _reuse_memory()
     measured, extents, examples = [], [], Examples(info.sizes.T)
     with tempfile.TemporaryFile(dir=task.folder) as first, tempfile.TemporaryFile(dir=task.folder) as second:
         cells = (corrected if task.parameters.outlines else analyse)(task, setup, Spool(first))
@@ -48,6 +51,11 @@ def run(task: Task[CellParameters]) -> Outcome[CellStatistics]:
         return draw_report(task, statistics, measures, examples)
 
     return Outcome(statistics, cells.warnings + warnings_about(statistics, measures, info, task.parameters), report)
+
+
+def _reuse_memory() -> None:
+    """glibc maps each temporary plane anew, and faults it in, until it has seen a larger block freed."""
+    np.empty(31 * 2**20, np.uint8)  # It learns from none of over 32 MiB.
 
 
 def _finish_frame(
