@@ -1,5 +1,6 @@
 """Each format that can be written here, tiny and at ten times the paper's size: whole processes, files in cache."""
 
+import os
 import shutil
 import sys
 import tempfile
@@ -83,6 +84,7 @@ def measured(write, shape, *commands):
     movie = np.broadcast_to(np.random.default_rng(0).poisson(200, shape[1:]).astype(np.uint16), shape)
     with tempfile.TemporaryDirectory() as folder:
         write(path := Path(folder, "movie"), movie)
+        os.sync()  # Or the first command would share the machine with the writing back.
         return [timed([*command, path]) for command in commands]
 
 
