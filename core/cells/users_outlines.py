@@ -5,6 +5,7 @@ from functools import reduce
 
 import numpy as np
 
+from core.cells.layers import Layer
 from core.cells.outlined import Outlined, labelled_patches
 from core.cells.parameters import planes_are_frames
 from core.cells.patch import Patch, intersection
@@ -21,8 +22,6 @@ SLICES = 0.7  # Of the smaller. Slices of one cell share more; two cells that ov
 WHITES = {1, 255, 65535}  # The one value of a thresholded mask.
 FAR = 2  # A cell whose box is this many times as long as its largest part's has another part far away.
 ALIKE = 0.8  # Jaccard index
-
-Layer = dict[int, Patch]
 
 
 class UsersOutlines:
@@ -45,7 +44,8 @@ class UsersOutlines:
         if self.named:
             cells = [Outlined(label * (label < UNNAMED), body) for layer in layers for label, body in layer.items()]
         else:
-            _check_are_labels(layers, self._given.plane(0, 0, 0).shape, t)
+            sizes = self._given.info.sizes
+            _check_are_labels(layers, (sizes.Y, sizes.X), t)
             cells = _united([self._parted(layer) for layer in layers])
         self._look_for_slips(cells, t)
         return sorted(cells, key=lambda cell: cell.id)
